@@ -1,0 +1,45 @@
+//! `treequest._core`: the lock, conversions and error mapping around `treequest-core`.
+
+mod chance;
+mod clock;
+mod convert;
+mod errors;
+mod handle;
+mod node;
+mod options;
+mod search;
+mod storage;
+mod tree;
+mod trial;
+mod views;
+
+#[pyo3::pymodule(gil_used = false)]
+mod _core {
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{
+        clock::now_text,
+        convert::check_result,
+        node::Node,
+        options::Options,
+        search::{
+            add_result, ask, ask_batch, commit, fail, fork, has_free_slot, new_tree, propose, tell,
+            top_pairs, withdraw,
+        },
+        storage::{Mark, dump_history, import_tree, restore_node, restore_tree},
+        tree::Tree,
+        trial::new_trial_id,
+        views::{
+            count_trials, discarded_results, find_trial, list_trials, metric, metric_by_node,
+            queue_is_filled, queued_nodes, scores_by_action, tree_options,
+        },
+    };
+
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+        module.add("MAX_COUNT", treequest_core::MAX_COUNT)?;
+        crate::chance::install(module)
+    }
+}

@@ -1,0 +1,89 @@
+//! Pickling, and the history chunks that checkpoints append.
+//!
+//! A pickle calls `restore_tree` with the history and then `__setstate__` with the users' objects,
+//! so that a state which refers to its own tree survives. Stored data names `restore_tree` and
+//! `restore_node`, so they keep their names and arguments.
+
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::{PyBytes, PyList};
+use treequest_core::codec::{self, Settings};
+use treequest_core::{Error, NodeId};
+
+use crate::errors::to_python;
+use crate::handle::Handle;
+use crate::node::Node;
+use crate::options::Options;
+use crate::tree::Tree;
+
+/// How much of a search has been stored.
+#[pyclass(frozen, module = "treequest._core")]
+pub struct Mark(treequest_core::Mark);
+
+type Dump<'py> = (Bound<'py, PyBytes>, Bound<'py, PyList>, Bound<'py, PyList>, Mark);
+
+/// What has happened since `since`: the history, the nodes' states, the discarded states, and the
+/// mark to pass next time.
+#[pyfunction]
+#[pyo3(signature = (tree, since=None))]
+pub fn dump_history<'py>(
+    py: Python<'py>,
+    tree: &Tree,
+    since: Option<&Mark>,
+) -> PyResult<Dump<'py>> {
+    let start = since.map_or(treequest_core::Mark::START, |mark| mark.0);
+    let (bytes, end) = tree.0.read(py, |engine, place| {
+        (codec::encode(engine, &place.settings, start, place.mark), place.mark)
+    });
+    Ok((
+        PyBytes::new(py, &bytes.map_err(to_python)?),
+        tree.0.states(py)?.get_slice(start.nodes as usize, end.nodes as usize),
+        tree.0.discarded(py)?.get_slice(start.discards as usize, end.discards as usize),
+        Mark(end),
+    ))
+}
+
+pub fn reduce_tree<'py>(py: Python<'py>, tree: &Tree) -> PyResult<Bound<'py, PyAny>> {
+    let (history, states, discarded, _) = dump_history(py, tree, None)?;
+    let restore = py.import("treequest._core")?.getattr("restore_tree")?;
+    (restore, ([history],), (tree.0.state(py, NodeId::ROOT)?, states, discarded))
+        .into_bound_py_any(py)
+}
+
+/// A tree from consecutive chunks of history. Its states are `None` until `__setstate__`.
+#[pyfunction]
+pub fn restore_tree(py: Python<'_>, chunks: Vec<PyBackedBytes>) -> PyResult<Tree> {
+    let (engine, stream) = codec::decode(chunks.iter().map(|chunk| &**chunk)).map_err(to_python)?;
+    let settings = Settings { config: engine.config().clone(), stream };
+    Handle::new(py, engine, settings).map(Tree)
+}
+
+/// As `restore_tree`, from events written as JSON.
+#[pyfunction]
+pub fn import_tree(
+    py: Python<'_>,
+    options: &Options,
+    actions: Vec<String>,
+    events: &str,
+) -> PyResult<Tree> {
+    let engine = codec::import(options.config.clone(), &actions, events).map_err(to_python)?;
+    Handle::new(py, engine, Settings { config: options.config.clone(), stream: None }).map(Tree)
+}
+
+pub fn fill_tree(tree: &Tree, contents: &Bound<'_, PyAny>) -> PyResult<()> {
+    let mismatch = || to_python(Error::Damaged("its states do not match its history".into()));
+    let (root_state, states, discarded): (Bound<PyAny>, Bound<PyList>, Bound<PyList>) =
+        contents.extract().map_err(|_| mismatch())?;
+    let mark = tree.0.read(contents.py(), |_, place| place.mark);
+    if states.len() + 1 != mark.nodes as usize || discarded.len() != mark.discards as usize {
+        return Err(mismatch());
+    }
+    tree.0.adopt(&states, &discarded)?;
+    tree.0.set_state(NodeId::ROOT, &root_state)
+}
+
+#[pyfunction]
+pub fn restore_node<'py>(tree: &Bound<'py, Tree>, expand_idx: i64) -> PyResult<Bound<'py, Node>> {
+    Node::view(tree, tree.get().node_id(expand_idx)?)
+}

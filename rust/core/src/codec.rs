@@ -1,0 +1,119 @@
+//! History as bytes. A pickle holds one chunk, and a checkpoint appends one a commit.
+//!
+//! A chunk is `"TQ" | format | header | events | CRC-32`, the middle two in postcard's encoding.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::engine::Engine;
+use crate::error::{Error, Result};
+use crate::history::{Event, Mark};
+use crate::policy::Config;
+use crate::random::Stream;
+
+const MAGIC: &[u8] = b"TQ";
+pub const FORMAT: u8 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Header<'a> {
+    /// JSON, so that options can be added without a new format.
+    config: &'a str,
+    stream: Option<Stream>,
+    first_event: u32,
+    event_count: u32,
+    new_actions: Vec<&'a str>,
+}
+
+/// The part of a search that a handle on it owns, besides its place in the history.
+#[derive(Clone)]
+pub struct Settings {
+    pub config: Arc<Config>,
+    pub stream: Option<Stream>,
+}
+
+pub fn encode(engine: &Engine, settings: &Settings, start: Mark, end: Mark) -> Result<Vec<u8>> {
+    let names = engine.actions().names().get(start.actions as usize..end.actions as usize);
+    let (Some(names), Some(event_count)) = (names, end.events.checked_sub(start.events)) else {
+        return Err(Error::damaged("a chunk ends before it starts"));
+    };
+    let header = Header {
+        config: &settings.config.to_json(),
+        stream: settings.stream,
+        first_event: start.events,
+        event_count,
+        new_actions: names.iter().map(String::as_str).collect(),
+    };
+    let mut bytes = Vec::with_capacity(256 + 20 * event_count as usize);
+    bytes.extend(MAGIC.iter().chain(&[FORMAT]));
+    bytes = postcard::to_extend(&header, bytes).map_err(Error::damaged)?;
+    for event in engine.events(start, end) {
+        bytes = postcard::to_extend(&event, bytes).map_err(Error::damaged)?;
+    }
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    Ok(bytes)
+}
+
+/// Replays consecutive chunks. Each event passes the same checks as a live one.
+pub fn decode<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> Result<(Engine, Option<Stream>)> {
+    let mut decoded: Option<(Engine, Option<Stream>)> = None;
+    let mut config_text = "";
+    for chunk in chunks {
+        let (header, mut rest): (Header, _) =
+            postcard::take_from_bytes(open(chunk)?).map_err(Error::damaged)?;
+        let config = match &decoded {
+            Some((engine, _)) if header.config == config_text => engine.config().clone(),
+            _ => Arc::new(Config::from_json(header.config).map_err(Error::damaged)?),
+        };
+        config_text = header.config;
+        let (engine, stream) = decoded.get_or_insert_with(|| (Engine::new(config.clone()), None));
+        engine.configure(&config).map_err(Error::damaged)?;
+        *stream = header.stream;
+        if header.first_event != engine.mark().events {
+            return Err(Error::damaged("part of its history is missing"));
+        }
+        for name in header.new_actions {
+            engine.intern(name);
+        }
+        for _ in 0..header.event_count {
+            let event: Event;
+            (event, rest) = postcard::take_from_bytes(rest).map_err(Error::damaged)?;
+            engine.apply(&event).map_err(as_damage)?;
+        }
+        if !rest.is_empty() {
+            return Err(Error::damaged("bytes follow its last event"));
+        }
+    }
+    decoded.ok_or_else(|| Error::damaged("it has no history"))
+}
+
+/// Checks the envelope, and returns what is inside.
+fn open(chunk: &[u8]) -> Result<&[u8]> {
+    let (body, checksum) =
+        chunk.split_last_chunk().ok_or_else(|| Error::damaged("it is cut short"))?;
+    if crc32fast::hash(body) != u32::from_le_bytes(*checksum) {
+        return Err(Error::damaged("its checksum does not match"));
+    }
+    match body.strip_prefix(MAGIC) {
+        Some([FORMAT, inside @ ..]) => Ok(inside),
+        Some([found, ..]) if *found > FORMAT => {
+            Err(Error::NewerFormat { found: *found, known: FORMAT })
+        }
+        _ => Err(Error::damaged("it is not a search history")),
+    }
+}
+
+/// A search written out as JSON, which is how one from treequest 0.2 or 0.3 comes in.
+pub fn import(config: Arc<Config>, actions: &[String], events: &str) -> Result<Engine> {
+    let mut engine = Engine::new(config);
+    for name in actions {
+        engine.intern(name);
+    }
+    let events: Vec<Event> = serde_json::from_str(events).map_err(Error::damaged)?;
+    events.iter().try_for_each(|event| engine.apply(event)).map_err(as_damage)?;
+    Ok(engine)
+}
+
+fn as_damage(error: Error) -> Error {
+    if matches!(error, Error::Damaged(_)) { error } else { Error::damaged(error) }
+}

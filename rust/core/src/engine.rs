@@ -1,0 +1,374 @@
+//! One search: validation, the tree, the trials and the queue, around a policy that selects.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+use ulid::Ulid;
+
+use crate::MAX_COUNT;
+use crate::actions::Actions;
+use crate::error::{Error, Result};
+use crate::history::{Event, History, Mark};
+use crate::ids::{ActionId, NodeId, TrialIndex};
+use crate::leaders::Leaders;
+use crate::policy::{Config, Metric, Policy, Selection, View};
+use crate::queue::{Queue, Slots};
+use crate::random::Rng;
+use crate::tree::Tree;
+use crate::trials::{Entropy, Micros, Status, Trials};
+
+/// Keeps every index within a `u32`.
+const MAX_EVENTS: u32 = 4_000_000_000;
+/// The end of the year 9999, past which ISO 8601 text has no form.
+const LAST_INSTANT: Micros = 253_402_300_799_999_999;
+
+/// A selection that is not yet part of the history.
+#[derive(Clone, Debug)]
+pub struct Proposal {
+    pub parent: NodeId,
+    pub action: ActionId,
+    plan: Option<Event<'static>>,
+}
+
+/// What the caller's clock and random source contribute to a new trial.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Stamp {
+    pub at: Micros,
+    pub entropy: Entropy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Told {
+    Added(NodeId),
+    /// The trial was invalid, so the result is kept aside.
+    Discarded,
+    /// The trial already has a result.
+    Repeated,
+}
+
+pub struct Engine {
+    config: Arc<Config>,
+    tree: Tree,
+    trials: Trials,
+    actions: Actions,
+    queue: Queue,
+    history: History,
+    leaders: Leaders,
+    /// Built on first use, and shown new nodes only when it is consulted, so that loading,
+    /// copying and telling cost the same for every algorithm.
+    policy: Option<Box<dyn Policy>>,
+    observed: u32,
+}
+
+impl Engine {
+    pub fn new(config: Arc<Config>) -> Self {
+        Self {
+            config,
+            tree: Tree::default(),
+            trials: Trials::default(),
+            actions: Actions::default(),
+            queue: Queue::default(),
+            history: History::default(),
+            leaders: Leaders::default(),
+            policy: None,
+            observed: 1,
+        }
+    }
+
+    pub fn config(&self) -> &Arc<Config> {
+        &self.config
+    }
+
+    pub fn tree(&self) -> &Tree {
+        &self.tree
+    }
+
+    pub fn trials(&self) -> &Trials {
+        &self.trials
+    }
+
+    pub fn actions(&self) -> &Actions {
+        &self.actions
+    }
+
+    pub fn queue(&self) -> &Queue {
+        &self.queue
+    }
+
+    pub fn history(&self) -> &History {
+        &self.history
+    }
+
+    pub fn mark(&self) -> Mark {
+        self.history.mark(&self.tree, &self.trials, self.actions.names().len() as u32)
+    }
+
+    pub fn events(&self, start: Mark, end: Mark) -> impl Iterator<Item = Event<'_>> {
+        self.history.events(&self.tree, &self.trials, start, end)
+    }
+
+    /// A search of its own with this one's history up to `end`.
+    pub fn replay(&self, config: &Arc<Config>, end: Mark) -> Result<Self> {
+        let mut copy = Self::new(config.clone());
+        for name in &self.actions.names()[..end.actions as usize] {
+            copy.intern(name);
+        }
+        self.events(Mark::START, end).try_for_each(|event| copy.apply(&event))?;
+        Ok(copy)
+    }
+
+    /// Continues under other options of the same algorithm.
+    pub fn configure(&mut self, config: &Arc<Config>) -> Result<()> {
+        if Arc::ptr_eq(&self.config, config) {
+            return Ok(());
+        }
+        self.config.check_same_algorithm(config)?;
+        if self.config.requires_unit_scores() != config.requires_unit_scores() {
+            let mut scores = self.tree.nodes_from(NodeId(1)).map(|node| self.tree.score(node));
+            scores.try_for_each(|score| config.check_score(score))?;
+        }
+        if self.config != *config && !self.policy.as_mut().is_some_and(|it| it.retune(config)) {
+            (self.policy, self.observed) = (None, 1);
+        }
+        self.config = config.clone();
+        Ok(())
+    }
+
+    pub fn intern(&mut self, name: &str) -> ActionId {
+        self.actions.intern(name)
+    }
+
+    /// Sets the actions that later proposals choose from.
+    pub fn offer(&mut self, names: &[&str]) -> Result<()> {
+        if self.actions.offer(names)? {
+            self.queue.rewind();
+        }
+        Ok(())
+    }
+
+    /// Whether the next trial would have a slot to itself, and so could never become surplus.
+    pub fn has_free_slot(&mut self) -> bool {
+        self.queue.next(&self.actions).is_none_or(|entry| entry.round() == 0)
+    }
+
+    /// Selects without changing the history.
+    pub fn propose(&mut self, rng: &mut Rng) -> Result<Proposal> {
+        if self.actions.offered().is_empty() {
+            return Err(Error::NoActions);
+        }
+        if let Some(entry) = self.queue.next(&self.actions) {
+            return Ok(Proposal { parent: entry.open.node, action: entry.open.action, plan: None });
+        }
+        let widening = self.widening();
+        let replace = widening.is_none();
+        let (policy, view) = self.consult()?;
+        let (nodes, actions) = match widening {
+            Some(widening) => widening,
+            None => match policy.select(&view, rng) {
+                Selection::Expand(parent, action) => {
+                    return Ok(Proposal { parent, action, plan: None });
+                }
+                Selection::Plan(nodes) => (nodes, view.actions.offered().to_vec()),
+            },
+        };
+        let mut slots = Vec::with_capacity(nodes.len() * actions.len());
+        for (place, &action) in actions.iter().enumerate() {
+            for &node in &nodes {
+                let count = policy.slots(node, place, view.actions.offered().len());
+                slots.extend((count > 0).then_some(Slots { node, action, count }));
+            }
+        }
+        let Slots { node: parent, action, .. } = *slots.first().ok_or(Error::NoPolicy)?;
+        Ok(Proposal { parent, action, plan: Some(Event::Plan { replace, slots: slots.into() }) })
+    }
+
+    /// When a plan's remaining actions are withdrawn, new actions take over its nodes.
+    fn widening(&self) -> Option<(Vec<NodeId>, Vec<ActionId>)> {
+        if self.queue.is_filled() {
+            return None;
+        }
+        let planned = || self.queue.entries().iter().map(|entry| entry.open);
+        let mut actions = self.actions.offered().to_vec();
+        actions.retain(|&action| planned().all(|slots| slots.action != action));
+        let mut seen = FxHashSet::default();
+        let nodes = planned().map(|slots| slots.node).filter(|&node| seen.insert(node));
+        (!actions.is_empty()).then(|| (nodes.collect(), actions))
+    }
+
+    /// Starts a trial for a proposal made at this point of the history.
+    pub fn start(&mut self, proposal: &Proposal, stamp: Stamp) -> Result<TrialIndex> {
+        if let Some(plan) = &proposal.plan {
+            self.apply(plan)?;
+        }
+        let (Proposal { parent, action, .. }, Stamp { at, entropy }) = (proposal, stamp);
+        self.apply(&Event::Ask {
+            parent: *parent,
+            action: *action,
+            at,
+            entropy,
+            imported_id: None,
+        })?;
+        Ok(TrialIndex(self.trials.count() - 1))
+    }
+
+    pub fn ask(&mut self, rng: &mut Rng, stamp: Stamp) -> Result<TrialIndex> {
+        let proposal = self.propose(rng)?;
+        self.start(&proposal, stamp)
+    }
+
+    pub fn tell(&mut self, trial: TrialIndex, score: f64, at: Micros) -> Result<Told> {
+        match self.status(trial)? {
+            Status::Running => {
+                self.apply(&Event::Tell { trial, score, at })?;
+                Ok(Told::Added(NodeId(self.tree.size() - 1)))
+            }
+            Status::Invalid if !self.history.has_discard(trial) => {
+                self.apply(&Event::Discard { trial, score })?;
+                Ok(Told::Discarded)
+            }
+            _ => Ok(Told::Repeated),
+        }
+    }
+
+    /// The only way that a search changes: the event is checked whole, then committed.
+    #[inline]
+    pub fn apply(&mut self, event: &Event) -> Result<()> {
+        self.check(event)?;
+        self.history.record(event, NodeId(self.tree.size()));
+        match *event {
+            Event::Plan { replace, ref slots } => self.queue.plan(slots, replace),
+            Event::Ask { parent, action, at, entropy, ref imported_id } => {
+                let entry = self.queue.claim(parent, action).map_or(u32::MAX, |it| it as u32);
+                let trial = self.trials.start(parent, action, at, entropy, entry);
+                if let Some(Ok(id)) = imported_id.as_deref().map(Ulid::from_string) {
+                    self.trials.set_imported_id(trial, id);
+                }
+            }
+            Event::Tell { trial, score, at } => self.complete(trial, score, at),
+            Event::Fail { trial, at, .. } => {
+                if let Some(entry) = self.queue_entry(trial) {
+                    self.queue.release(entry);
+                }
+                self.trials.end(trial, at, None);
+            }
+            Event::Discard { .. } => {}
+            Event::Add { parent, action, score, .. } => {
+                self.tree.push(parent, action, without_negative_zero(score), None);
+            }
+        }
+        Ok(())
+    }
+
+    fn complete(&mut self, trial: TrialIndex, score: f64, at: Micros) {
+        let entry = self.queue_entry(trial);
+        let record = self.trials.get(trial);
+        let score = without_negative_zero(score);
+        let node = self.tree.push(record.parent, Some(record.action), score, Some(trial));
+        self.trials.end(trial, at, Some(node));
+        let Some(entry) = entry else { return };
+        if self.queue.fill(entry) {
+            let Slots { node, action, .. } = self.queue.entries()[entry].open;
+            let mut surplus = self.trials.running().to_vec();
+            surplus.retain(|&other| {
+                let other = self.trials.get(other);
+                other.parent == node && other.action == action
+            });
+            surplus.sort_unstable();
+            surplus.into_iter().for_each(|other| self.trials.end(other, at, None));
+        }
+    }
+
+    fn queue_entry(&self, trial: TrialIndex) -> Option<usize> {
+        let record = self.trials.get(trial);
+        let entry = record.queue_entry();
+        self.queue.holds(entry, record.parent, record.action).then_some(entry)
+    }
+
+    #[inline]
+    fn check(&self, event: &Event) -> Result<()> {
+        if self.history.length() >= MAX_EVENTS {
+            return Err(Error::Full(MAX_EVENTS));
+        }
+        match *event {
+            Event::Plan { ref slots, .. } => slots.iter().try_for_each(|slots| {
+                require((1..=MAX_COUNT).contains(&slots.count), "a plan has an impossible size")?;
+                self.check_origin(slots.node, Some(slots.action))
+            }),
+            Event::Ask { parent, action, at, ref imported_id, .. } => {
+                let readable =
+                    imported_id.as_deref().is_none_or(|id| Ulid::from_string(id).is_ok());
+                require(readable, "a trial id is no ULID")?;
+                require(at <= LAST_INSTANT, "a time is out of range")?;
+                self.check_origin(parent, Some(action))
+            }
+            Event::Tell { trial, score, at } => {
+                self.check_end(trial, at)?;
+                self.config.check_score(score)
+            }
+            Event::Fail { trial, at, .. } => self.check_end(trial, at),
+            Event::Discard { trial, score } => {
+                let first =
+                    self.status(trial)? == Status::Invalid && !self.history.has_discard(trial);
+                require(first, "a result is discarded twice, or for a valid trial")?;
+                self.config.check_score(score)
+            }
+            Event::Add { parent, action, score, .. } => {
+                self.check_origin(parent, action)?;
+                self.config.check_score(score)
+            }
+        }
+    }
+
+    fn check_origin(&self, parent: NodeId, action: Option<ActionId>) -> Result<()> {
+        if parent.0 >= self.tree.size() {
+            return Err(Error::UnknownNode(parent.expand_idx()));
+        }
+        let named = action.is_none_or(|action| action.index() < self.actions.names().len());
+        require(named, "an action has no name")
+    }
+
+    fn check_end(&self, trial: TrialIndex, at: Micros) -> Result<()> {
+        require(self.status(trial)? == Status::Running, "a trial ends twice")?;
+        require(at <= LAST_INSTANT, "a time is out of range")
+    }
+
+    fn status(&self, trial: TrialIndex) -> Result<Status> {
+        require(trial.0 < self.trials.count(), "a trial was never asked")?;
+        Ok(self.trials.get(trial).status)
+    }
+
+    /// The best `count` nodes of the tree as it stood at `size` nodes.
+    pub fn best(&mut self, size: u32, count: usize) -> &[NodeId] {
+        self.leaders.top(&self.tree, size, count)
+    }
+
+    /// The policy's own figures, as their descriptions and a function of (metric, node).
+    pub fn metrics(&mut self) -> (&'static [Metric], impl Fn(usize, NodeId) -> Option<f64>) {
+        let consulted = self.consult().ok().map(|(policy, view)| (&*policy, view.tree));
+        let described = consulted.map_or(&[][..], |(policy, _)| policy.metrics());
+        (described, move |metric, node| {
+            consulted.and_then(|(policy, tree)| policy.measure(tree, metric, node))
+        })
+    }
+
+    fn consult(&mut self) -> Result<(&mut dyn Policy, View<'_>)> {
+        if self.policy.is_none() {
+            self.policy = self.config.build();
+        }
+        let policy = self.policy.as_deref_mut().ok_or(Error::NoPolicy)?;
+        if self.observed < self.tree.size() {
+            policy.observe(&self.tree, NodeId(self.observed));
+            self.observed = self.tree.size();
+        }
+        Ok((policy, View { tree: &self.tree, trials: &self.trials, actions: &self.actions }))
+    }
+}
+
+#[inline]
+fn require(holds: bool, otherwise: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::damaged(otherwise)) }
+}
+
+fn without_negative_zero(score: f64) -> f64 {
+    score + 0.0
+}

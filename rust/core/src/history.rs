@@ -1,0 +1,206 @@
+//! A search is its history: events that only append, from which everything else is rebuilt.
+//!
+//! The tree and the trials already hold most of each event, so the log keeps one byte an event,
+//! and side tables for the rare ones.
+
+use std::borrow::Cow;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
+
+use crate::ids::{ActionId, NodeId, TrialIndex};
+use crate::queue::Slots;
+use crate::tree::Tree;
+use crate::trials::{Entropy, Micros, Trials};
+
+/// This is the stored format: add variants at the end, and change none.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Event<'a> {
+    Plan {
+        replace: bool,
+        slots: Cow<'a, [Slots]>,
+    },
+    Ask {
+        parent: NodeId,
+        action: ActionId,
+        at: Micros,
+        entropy: Entropy,
+        imported_id: Option<Cow<'a, str>>,
+    },
+    Tell {
+        trial: TrialIndex,
+        score: f64,
+        at: Micros,
+    },
+    Fail {
+        trial: TrialIndex,
+        reason: Option<Cow<'a, str>>,
+        at: Micros,
+    },
+    /// A result for a trial that was already invalid.
+    Discard {
+        trial: TrialIndex,
+        score: f64,
+    },
+    /// A node that no trial of this search made.
+    Add {
+        parent: NodeId,
+        action: Option<ActionId>,
+        score: f64,
+        label: Option<Cow<'a, str>>,
+    },
+}
+
+/// A point in a history, as the length of each of its tables.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mark {
+    pub events: u32,
+    pub nodes: u32,
+    pub trials: u32,
+    pub actions: u32,
+    pub discards: u32,
+    failures: u32,
+    plans: u32,
+}
+
+impl Mark {
+    pub const START: Self =
+        Self { events: 0, nodes: 1, trials: 0, actions: 0, discards: 0, failures: 0, plans: 0 };
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Kind {
+    Plan { replace: bool },
+    Ask,
+    Tell,
+    Fail,
+    Discard,
+    Add,
+}
+
+#[derive(Default)]
+pub struct History {
+    kinds: Vec<Kind>,
+    planned: Vec<Slots>,
+    plan_ends: Vec<usize>,
+    failures: Vec<TrialIndex>,
+    reasons: FxHashMap<TrialIndex, String>,
+    discards: Vec<(TrialIndex, f64)>,
+    discarded: FxHashSet<TrialIndex>,
+    labels: FxHashMap<NodeId, String>,
+}
+
+impl History {
+    pub fn length(&self) -> u32 {
+        self.kinds.len() as u32
+    }
+
+    pub fn reason(&self, trial: TrialIndex) -> Option<&str> {
+        self.reasons.get(&trial).map(String::as_str)
+    }
+
+    pub fn discards(&self) -> &[(TrialIndex, f64)] {
+        &self.discards
+    }
+
+    pub fn has_discard(&self, trial: TrialIndex) -> bool {
+        self.discarded.contains(&trial)
+    }
+
+    /// The trial id that the user gave with an added node.
+    pub fn label(&self, node: NodeId) -> Option<&str> {
+        self.labels.get(&node).map(String::as_str)
+    }
+
+    pub(crate) fn mark(&self, tree: &Tree, trials: &Trials, actions: u32) -> Mark {
+        Mark {
+            events: self.length(),
+            nodes: tree.size(),
+            trials: trials.count(),
+            actions,
+            discards: self.discards.len() as u32,
+            failures: self.failures.len() as u32,
+            plans: self.plan_ends.len() as u32,
+        }
+    }
+
+    /// `next_node` is the id that the event's node, if it has one, is about to get.
+    #[inline]
+    pub(crate) fn record(&mut self, event: &Event, next_node: NodeId) {
+        let kind = match event {
+            Event::Ask { .. } => Kind::Ask,
+            Event::Tell { .. } => Kind::Tell,
+            Event::Plan { replace, slots } => {
+                self.planned.extend_from_slice(slots);
+                self.plan_ends.push(self.planned.len());
+                Kind::Plan { replace: *replace }
+            }
+            Event::Fail { trial, reason, .. } => {
+                self.failures.push(*trial);
+                self.reasons.extend(reason.as_ref().map(|reason| (*trial, reason.to_string())));
+                Kind::Fail
+            }
+            Event::Discard { trial, score } => {
+                self.discarded.insert(*trial);
+                self.discards.push((*trial, *score));
+                Kind::Discard
+            }
+            Event::Add { label, .. } => {
+                self.labels.extend(label.as_ref().map(|label| (next_node, label.to_string())));
+                Kind::Add
+            }
+        };
+        self.kinds.push(kind);
+    }
+
+    pub(crate) fn events<'a>(
+        &'a self,
+        tree: &'a Tree,
+        trials: &'a Trials,
+        mut next: Mark,
+        end: Mark,
+    ) -> impl Iterator<Item = Event<'a>> {
+        let take = |counter: &mut u32| std::mem::replace(counter, *counter + 1);
+        let kinds = &self.kinds[next.events as usize..end.events as usize];
+        kinds.iter().map(move |kind| match *kind {
+            Kind::Plan { replace } => {
+                let plan = take(&mut next.plans) as usize;
+                let start = plan.checked_sub(1).map_or(0, |previous| self.plan_ends[previous]);
+                Event::Plan { replace, slots: self.planned[start..self.plan_ends[plan]].into() }
+            }
+            Kind::Ask => {
+                let trial = TrialIndex(take(&mut next.trials));
+                let record = trials.get(trial);
+                Event::Ask {
+                    parent: record.parent,
+                    action: record.action,
+                    at: record.asked_at,
+                    entropy: record.entropy,
+                    imported_id: trials.imported_id(trial).map(|id| id.to_string().into()),
+                }
+            }
+            Kind::Tell | Kind::Add => {
+                let node = NodeId(take(&mut next.nodes));
+                let score = tree.score(node);
+                match tree.trial(node) {
+                    Some(trial) => Event::Tell { trial, score, at: trials.get(trial).ended_at },
+                    None => Event::Add {
+                        parent: tree.parent(node).unwrap_or(NodeId::ROOT),
+                        action: tree.action(node),
+                        score,
+                        label: self.label(node).map(Cow::from),
+                    },
+                }
+            }
+            Kind::Fail => {
+                let trial = self.failures[take(&mut next.failures) as usize];
+                let reason = self.reason(trial).map(Cow::from);
+                Event::Fail { trial, reason, at: trials.get(trial).ended_at }
+            }
+            Kind::Discard => {
+                let (trial, score) = self.discards[take(&mut next.discards) as usize];
+                Event::Discard { trial, score }
+            }
+        })
+    }
+}

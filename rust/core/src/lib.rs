@@ -1,0 +1,26 @@
+//! The search engine of treequest-rs. It sees integer ids and scores, never a user's state.
+
+#![forbid(unsafe_code)]
+
+pub mod actions;
+pub mod codec;
+pub mod engine;
+pub mod error;
+pub mod history;
+pub mod ids;
+pub mod leaders;
+pub mod policy;
+pub mod queue;
+pub mod random;
+pub mod stats;
+pub mod tree;
+pub mod trials;
+
+pub use engine::{Engine, Proposal, Stamp, Told};
+pub use error::{Error, Result};
+pub use history::{Event, Mark};
+pub use ids::{ActionId, NodeId, TrialIndex};
+pub use policy::Config;
+
+/// The most trials in one batch, and the most slots for one node and action.
+pub const MAX_COUNT: u32 = 10_000_000;
