@@ -1,0 +1,1 @@
+"""The search algorithms, and the tree and state that they share."""

@@ -1,0 +1,1 @@
+"""AB-MCTS-A and its priors."""

@@ -1,0 +1,26 @@
+"""Best-first search."""
+
+from typing import Any
+
+from treequest import _checks
+from treequest.algos.native import NativeAlgorithm
+from treequest.algos.state import SearchState
+from treequest.types import NodeStateT
+
+
+class BFSState(SearchState[NodeStateT]):
+    """The state of a `BestFirstSearchAlgo` search."""
+
+
+class BestFirstSearchAlgo(NativeAlgorithm[NodeStateT, BFSState[NodeStateT]]):
+    """Samples each action `num_samples` times on the best node not yet expanded."""
+
+    _policy = "BestFirstSearchAlgo"
+    _state_class = BFSState
+
+    def __init__(self, *, num_samples: int = 2) -> None:
+        self.num_samples = num_samples
+        self._compile()
+
+    def _describe(self) -> dict[str, Any]:
+        return {"num_samples": _checks.integer("num_samples", self.num_samples)}

@@ -1,0 +1,180 @@
+"""What every built-in algorithm shares: the Python side of the core's engine."""
+
+import copy
+import json
+import logging
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar, TypeVar
+
+from treequest import _checks, _core
+from treequest._core import Node, Tree
+from treequest.algos.base import Algorithm
+from treequest.algos.state import SearchState
+from treequest.trial import Trial
+from treequest.types import GenerateFnType, NodeStateT, StateScoreType, TrialId
+
+SearchStateT = TypeVar("SearchStateT", bound=SearchState[Any])
+
+logger = logging.getLogger("treequest.trial")
+
+
+class NativeAlgorithm(Algorithm[NodeStateT, SearchStateT]):
+    """A subclass names its policy and its state class, and lists its options in `_describe`."""
+
+    _policy: ClassVar[str]
+    _state_class: ClassVar[type[SearchState[Any]]]
+
+    seed: int | None = None
+    # The options as the core checked them. Assigning to any attribute clears this.
+    _options: _core.Options | None = None
+    _patched = False
+
+    @abstractmethod
+    def _describe(self) -> dict[str, Any]:
+        """The options of the core's policy, with their types checked."""
+
+    def _compile(self) -> _core.Options:
+        seed = None if self.seed is None else _checks.integer("seed", self.seed, 0) % 2**64
+        options = _core.Options(json.dumps({self._policy: self._describe()}), seed)
+        object.__setattr__(self, "_options", options)
+        return options
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        object.__setattr__(self, name, value)
+        object.__setattr__(self, "_options", None)
+        if name in _STEP_PARTS:
+            object.__setattr__(self, "_patched", True)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_options"}
+
+    def __repr__(self) -> str:
+        public = (f"{name}={value!r}" for name, value in vars(self).items() if name[0] != "_")
+        return f"{type(self).__name__}({', '.join(public)})"
+
+    def init_tree(self, root_state: NodeStateT | None = None) -> SearchStateT:
+        """A new search. Generators get `root_state` as the parent of a fresh draft."""
+        tree = _core.new_tree(self._options or self._compile(), root_state)
+        return self._state_class(tree)  # type: ignore[return-value]
+
+    def step(
+        self,
+        state: SearchStateT,
+        generate_fn: Mapping[str, GenerateFnType[NodeStateT]],
+        inplace: bool = False,
+    ) -> SearchStateT:
+        """Calls one generator, and returns a state with its result added.
+
+        Unless `inplace`, the given state stays as it was. The two share the nodes' state objects.
+        """
+        if type(generate_fn) is not dict and not isinstance(generate_fn, Mapping):
+            raise TypeError(f"generate_fn must map action names to functions, not {generate_fn!r}")
+        if inplace:
+            return self._step_in_place(state, generate_fn)
+        cls = type(self)
+        overridden = cls.tell is not _TELL or cls.ask is not _ASK or cls.ask_batch is not _ASK_BATCH
+        options = self._options or self._compile()
+        if overridden or self._patched:
+            tree = _core.fork(state)
+            try:
+                return self._step_in_place(_with_tree(state, tree), generate_fn)
+            except BaseException:
+                _core.withdraw(state, tree)
+                raise
+        tree, action, parent_state = _core.propose(state, options, generate_fn)
+        try:
+            _core.commit(tree, options, generate_fn[action](parent_state))
+        except BaseException:
+            _core.withdraw(state, tree)
+            raise
+        return _with_tree(state, tree)
+
+    def _step_in_place(
+        self, state: SearchStateT, generate_fn: Mapping[str, GenerateFnType[NodeStateT]]
+    ) -> SearchStateT:
+        state, trial = self.ask(state, list(generate_fn))
+        try:
+            return self.tell(state, trial.trial_id, generate_fn[trial.action](trial.parent_state))
+        except BaseException as error:
+            _core.fail(state, self._options or self._compile(), trial.trial_id, repr(error))
+            raise
+
+    def ask(
+        self, state: SearchStateT, actions: Iterable[str]
+    ) -> tuple[SearchStateT, Trial[NodeStateT]]:
+        """Starts one trial, in place."""
+        if type(self).ask_batch is not _ASK_BATCH or self._patched:
+            return super().ask(state, actions)  # type: ignore[arg-type]
+        return state, _core.ask(state, self._options or self._compile(), actions)
+
+    def ask_batch(
+        self, state: SearchStateT, batch_size: int, actions: Iterable[str]
+    ) -> tuple[SearchStateT, list[Trial[NodeStateT]]]:
+        """Starts exactly `batch_size` trials, in place."""
+        return state, _core.ask_batch(state, self._options or self._compile(), batch_size, actions)
+
+    def tell(
+        self, state: SearchStateT, trial_id: TrialId, result: StateScoreType[NodeStateT]
+    ) -> SearchStateT:
+        """Enters a trial's `(state, score)`, in place. Trials may be told in any order.
+
+        A bad result raises `InvalidResultError` and changes nothing, so it can be told again.
+        """
+        if problem := _core.tell(state, self._options or self._compile(), trial_id, result):
+            logger.warning("Trial %s %s", trial_id, problem)
+        return state
+
+    def fail(self, state: SearchStateT, trial_id: TrialId, reason: str = "") -> SearchStateT:
+        """Makes a trial `INVALID`, in place. That frees its slot and adds no node."""
+        if problem := _core.fail(state, self._options or self._compile(), trial_id, str(reason)):
+            logger.warning("Trial %s %s", trial_id, problem)
+        return state
+
+    def add_result(
+        self,
+        state: SearchStateT,
+        result: StateScoreType[NodeStateT],
+        *,
+        parent: int | Node[NodeStateT] = -1,
+        action: str | None = None,
+    ) -> SearchStateT:
+        """Enters an existing solution as a node, in place. It fills no queue slot."""
+        name = None if action is None else _checks.text("action", action)
+        _core.add_result(state, self._options or self._compile(), result, parent, name)
+        return state
+
+    def has_free_slot(self, state: SearchStateT, actions: Iterable[str]) -> bool:
+        """False if `ask` would now repeat a queued slot, so that one result would be surplus."""
+        return _core.has_free_slot(state, self._options or self._compile(), actions)
+
+    def get_state_score_pairs(self, state: SearchStateT) -> list[StateScoreType[NodeStateT]]:
+        """Every `(state, score)` in creation order, without the root."""
+        # Asking for none of the best checks that the state is this algorithm's.
+        _core.top_pairs(state, self._options or self._compile(), 0)
+        return state.tree.get_state_score_pairs()
+
+
+# The fast paths apply only while nobody has overridden or patched what they skip.
+_STEP_PARTS = ("ask", "ask_batch", "tell")
+_ASK, _ASK_BATCH, _TELL = (getattr(NativeAlgorithm, name) for name in _STEP_PARTS)
+_GET_PAIRS = NativeAlgorithm.get_state_score_pairs
+
+
+def native_top_pairs(
+    algorithm: Algorithm[NodeStateT, Any], state: Any, k: int
+) -> list[StateScoreType[NodeStateT]] | None:
+    """Up to `k` best pairs from the core, or `None` if the algorithm lists its pairs itself."""
+    if getattr(algorithm.get_state_score_pairs, "__func__", None) is not _GET_PAIRS:
+        return None
+    native: NativeAlgorithm[NodeStateT, Any] = algorithm  # type: ignore[assignment]
+    return _core.top_pairs(state, native._options or native._compile(), min(k, 2**32))
+
+
+def _with_tree(state: SearchStateT, tree: Tree[Any]) -> SearchStateT:
+    successor = object.__new__(type(state))
+    if len(state.__dict__) > 1:
+        # Attributes that the user added must not be shared with the state that stays as it was.
+        successor.__dict__ = copy.deepcopy(state.__dict__, {id(state.tree): tree})
+    successor.tree = tree
+    return successor

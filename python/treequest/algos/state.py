@@ -1,0 +1,22 @@
+"""The state of a search that runs in the core."""
+
+from typing import Generic
+
+from treequest._core import Tree
+from treequest.algos.views import TrialStoreView
+from treequest.types import NodeStateT
+
+
+class SearchState(Generic[NodeStateT]):
+    """Get one from an algorithm's `init_tree`. It pickles, deep-copies and is safe to share."""
+
+    def __init__(self, tree: Tree[NodeStateT]) -> None:
+        self.tree = tree
+
+    @property
+    def trial_store(self) -> TrialStoreView[NodeStateT]:
+        return TrialStoreView(self.tree)
+
+    def __repr__(self) -> str:
+        best = self.tree.best()
+        return f"{type(self).__name__}(nodes={len(self.tree) - 1}, best={best and best.score})"

@@ -1,0 +1,30 @@
+"""The breadth-first search of Tree of Thoughts, on the ask and tell interface."""
+
+from typing import Any
+
+from treequest import _checks
+from treequest.algos.native import NativeAlgorithm
+from treequest.algos.state import SearchState
+from treequest.types import NodeStateT
+
+
+class ToTBFSState(SearchState[NodeStateT]):
+    """The state of a `TreeOfThoughtsBFSAlgo` search."""
+
+
+class TreeOfThoughtsBFSAlgo(NativeAlgorithm[NodeStateT, ToTBFSState[NodeStateT]]):
+    """Gives each of the `breadth_limit` best nodes of a level about `size_limit` children."""
+
+    _policy = "TreeOfThoughtsBFSAlgo"
+    _state_class = ToTBFSState
+
+    def __init__(self, *, breadth_limit: int = 3, size_limit: int = 5) -> None:
+        self.breadth_limit = breadth_limit
+        self.size_limit = size_limit
+        self._compile()
+
+    def _describe(self) -> dict[str, Any]:
+        return {
+            "breadth_limit": _checks.integer("breadth_limit", self.breadth_limit),
+            "size_limit": _checks.integer("size_limit", self.size_limit),
+        }

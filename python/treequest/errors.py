@@ -1,0 +1,17 @@
+"""The exceptions that the core raises, besides Python's own."""
+
+from typing import Any
+
+
+class InvalidResultError(RuntimeError, ValueError):
+    """A generator's result was refused. The search is unchanged, and `result` holds the result."""
+
+    result: Any = None
+
+
+class ResultTypeError(InvalidResultError, TypeError):
+    """A result is not a pair of a state and a number."""
+
+
+class CheckpointError(ValueError):
+    """A stored search cannot be read or written."""

@@ -1,0 +1,34 @@
+"""Picking the best answers out of a search."""
+
+from operator import itemgetter
+from typing import TypeVar
+
+from treequest import _checks
+from treequest.algos.base import Algorithm
+from treequest.algos.native import native_top_pairs
+from treequest.types import NodeStateT, RankingFnType
+
+AlgoStateT = TypeVar("AlgoStateT")
+
+
+def top_k(
+    state: AlgoStateT,
+    algorithm: Algorithm[NodeStateT, AlgoStateT],
+    k: int,
+    ranking_fn: RankingFnType[NodeStateT] | None = None,
+) -> list[tuple[NodeStateT, float]]:
+    """The `k` best `(state, score)` pairs, the earlier node first among equals.
+
+    With `ranking_fn`, the first `k` of what it returns for the list of all pairs.
+    Raises `RuntimeError` if the search has fewer than `k` nodes.
+    """
+    if type(k) is not int or k < 0:
+        k = _checks.integer("k", k, minimum=0)
+    best = native_top_pairs(algorithm, state, k) if ranking_fn is None else None
+    pairs = algorithm.get_state_score_pairs(state) if best is None else best
+    if len(pairs) < k:
+        raise RuntimeError(f"cannot extract top-{k} states from a search that has {len(pairs)}")
+    if best is not None:
+        return best
+    ranked = ranking_fn(pairs) if ranking_fn else sorted(pairs, key=itemgetter(1), reverse=True)
+    return ranked[:k]
