@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Policy, ab_mcts_a, bandit, best_first, standard_mcts, tot_bfs};
+use super::{Policy, ab_mcts_a, ab_mcts_m, bandit, best_first, standard_mcts, tot_bfs};
 use crate::MAX_COUNT;
 use crate::error::{Error, Result};
 
@@ -71,6 +71,7 @@ macro_rules! algorithms {
 
 algorithms! {
     ABMCTSA(ab_mcts_a::Options),
+    ABMCTSM(ab_mcts_m::Options),
     StandardMCTS(standard_mcts::Options),
     TreeOfThoughtsBFSAlgo(tot_bfs::Options),
     BestFirstSearchAlgo(best_first::Options),

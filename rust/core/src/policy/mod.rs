@@ -4,10 +4,12 @@
 //! calls, since a stored search keeps nothing else.
 
 pub mod ab_mcts_a;
+pub mod ab_mcts_m;
 mod action_choice;
 pub mod bandit;
 pub mod best_first;
 mod config;
+mod pruning;
 pub mod standard_mcts;
 mod subtrees;
 pub mod tot_bfs;

@@ -2,6 +2,8 @@
 
 pub mod conjugate;
 pub mod contest;
+pub mod lanes;
+pub mod mixed;
 mod moments;
 mod sum_tree;
 pub mod tail;
