@@ -3,6 +3,7 @@
 from treequest._core import __version__
 from treequest.algos.ab_mcts_a.algo import ABMCTSA
 from treequest.algos.ab_mcts_a.prob_state import PriorConfig
+from treequest.algos.ab_mcts_m.algo import ABMCTSM
 from treequest.algos.base import Algorithm
 from treequest.algos.best_first_search import BestFirstSearchAlgo
 from treequest.algos.multi_armed_bandit_ucb import MultiArmedBanditUCBAlgo
@@ -14,6 +15,7 @@ from treequest.trial import Trial
 
 __all__ = [
     "ABMCTSA",
+    "ABMCTSM",
     "Algorithm",
     "BestFirstSearchAlgo",
     "CheckpointError",

@@ -13,19 +13,25 @@ AlgoStateT = TypeVar("AlgoStateT")
 
 def top_k(
     state: AlgoStateT,
-    algorithm: Algorithm[NodeStateT, AlgoStateT],
+    algorithm: Algorithm[NodeStateT, AlgoStateT] | None,
     k: int,
     ranking_fn: RankingFnType[NodeStateT] | None = None,
 ) -> list[tuple[NodeStateT, float]]:
     """The `k` best `(state, score)` pairs, the earlier node first among equals.
 
     With `ranking_fn`, the first `k` of what it returns for the list of all pairs.
+    `algorithm` may be `None` for any state that has a `tree`.
     Raises `RuntimeError` if the search has fewer than `k` nodes.
     """
     if type(k) is not int or k < 0:
         k = _checks.integer("k", k, minimum=0)
     best = native_top_pairs(algorithm, state, k) if ranking_fn is None else None
-    pairs = algorithm.get_state_score_pairs(state) if best is None else best
+    if best is not None:
+        pairs = best
+    elif algorithm is not None:
+        pairs = algorithm.get_state_score_pairs(state)
+    else:
+        pairs = state.tree.get_state_score_pairs()  # type: ignore[attr-defined]
     if len(pairs) < k:
         raise RuntimeError(f"cannot extract top-{k} states from a search that has {len(pairs)}")
     if best is not None:

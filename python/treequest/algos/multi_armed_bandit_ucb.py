@@ -15,7 +15,9 @@ class UCBState(SearchState[NodeStateT]):
     @property
     def scores_by_action(self) -> dict[str, list[float]]:
         """A copy of the scores of each action that has any."""
-        return {name: scores for name, scores in _core.scores_by_action(self.tree).items() if scores}
+        return {
+            name: scores for name, scores in _core.scores_by_action(self.tree).items() if scores
+        }
 
 
 class MultiArmedBanditUCBAlgo(NativeAlgorithm[NodeStateT, UCBState[NodeStateT]]):

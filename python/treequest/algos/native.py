@@ -162,13 +162,16 @@ _GET_PAIRS = NativeAlgorithm.get_state_score_pairs
 
 
 def native_top_pairs(
-    algorithm: Algorithm[NodeStateT, Any], state: Any, k: int
+    algorithm: Algorithm[NodeStateT, Any] | None, state: Any, k: int
 ) -> list[StateScoreType[NodeStateT]] | None:
     """Up to `k` best pairs from the core, or `None` if the algorithm lists its pairs itself."""
+    k = min(k, 2**32)
+    if algorithm is None:
+        return _core.top_pairs(state, None, k)
     if getattr(algorithm.get_state_score_pairs, "__func__", None) is not _GET_PAIRS:
         return None
     native: NativeAlgorithm[NodeStateT, Any] = algorithm  # type: ignore[assignment]
-    return _core.top_pairs(state, native._options or native._compile(), min(k, 2**32))
+    return _core.top_pairs(state, native._options or native._compile(), k)
 
 
 def _with_tree(state: SearchStateT, tree: Tree[Any]) -> SearchStateT:

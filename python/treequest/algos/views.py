@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, ItemsView, Iterator, Mapping, ValuesView
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from treequest import _core
 from treequest._core import Node, Tree
@@ -59,7 +59,7 @@ class TrialMapping(_CoreMapping[TrialId, Trial[NodeStateT]]):
 class MetricMapping(_CoreMapping[NodeId, ValueT]):
     """One of a policy's figures, by node."""
 
-    def __init__(self, tree: Tree[NodeStateT], key: str, kind: Callable[[float], ValueT]) -> None:
+    def __init__(self, tree: Tree[Any], key: str, kind: Callable[[float], ValueT]) -> None:
         self._tree, self._key, self._kind = tree, key, kind
 
     def __getitem__(self, node: NodeId) -> ValueT:

@@ -24,8 +24,8 @@ mod _core {
         node::Node,
         options::Options,
         search::{
-            add_result, ask, ask_batch, commit, fail, fork, has_free_slot, new_tree, propose, tell,
-            top_pairs, withdraw,
+            add_result, ask, ask_batch, best_since, commit, fail, fork, has_free_slot, new_tree,
+            propose, tell, top_pairs, withdraw,
         },
         storage::{Mark, dump_history, import_tree, restore_node, restore_tree},
         tree::Tree,

@@ -7,9 +7,10 @@ use pyo3::exceptions::{PyRuntimeError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
 use treequest_core::codec::Settings;
+use treequest_core::leaders::best_of;
 use treequest_core::random::{self, Rng};
 use treequest_core::trials::Status;
-use treequest_core::{ActionId, Engine, Event, MAX_COUNT, NodeId, Told, TrialIndex};
+use treequest_core::{ActionId, Config, Engine, Event, MAX_COUNT, NodeId, Told, TrialIndex};
 
 use crate::chance::global_seed;
 use crate::clock::{now, stamp};
@@ -314,18 +315,29 @@ pub fn withdraw(state: &Bound<'_, PyAny>, forked: &Tree) -> PyResult<()> {
     Ok(())
 }
 
-/// The best `k` pairs, or all of them if there are fewer.
+/// The best `k` pairs, or all of them if there are fewer. Any algorithm may read a bare tree.
 #[pyfunction]
 pub fn top_pairs<'py>(
     state: &Bound<'py, PyAny>,
-    options: &Options,
+    options: Option<&Options>,
     k: usize,
 ) -> PyResult<Bound<'py, PyList>> {
     let (py, tree) = (state.py(), Tree::of(state)?);
     let scored = tree.get().0.read(py, |engine, place| {
-        place.settings.config.check_same_algorithm(&options.config)?;
+        if let Some(options) = options.filter(|_| *place.settings.config != Config::Tree) {
+            place.settings.config.check_same_algorithm(&options.config)?;
+        }
         let best = engine.best(place.mark.nodes, k).to_vec();
         Ok(best.into_iter().map(|node| (node, engine.tree().score(node))).collect())
     });
     tree.get().pairs(py, scored.map_err(to_python)?)
+}
+
+/// The numbers of the best `k` nodes from number `first` on, the earlier first among equals.
+#[pyfunction]
+pub fn best_since(py: Python<'_>, tree: &Tree, first: u32, k: usize) -> Vec<i64> {
+    let best = tree.0.read(py, |engine, place| {
+        best_of(engine.tree(), (first.saturating_add(1)..place.mark.nodes).map(NodeId), k)
+    });
+    best.into_iter().map(NodeId::expand_idx).collect()
 }
