@@ -29,7 +29,7 @@ class MCTSState(SearchState[NodeStateT]):
 
 
 class StandardMCTS(NativeAlgorithm[NodeStateT, MCTSState[NodeStateT]]):
-    """Walks to a leaf by the PUCT rule, and samples each action `samples_per_action` times there."""
+    """Walks to a leaf by the PUCT rule, and samples each action `samples_per_action` times."""
 
     _policy = "StandardMCTS"
     _state_class = MCTSState
