@@ -1,5 +1,8 @@
 """Tree search for getting better answers out of LLMs."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from treequest._core import __version__
 from treequest.algos.ab_mcts_a.algo import ABMCTSA
 from treequest.algos.ab_mcts_a.prob_state import PriorConfig
@@ -13,6 +16,17 @@ from treequest.errors import CheckpointError, InvalidResultError
 from treequest.ranker import top_k
 from treequest.trial import Trial
 
+if TYPE_CHECKING:
+    from treequest.run import Outcome, Report, SearchResult, asearch, search
+    from treequest.store import load, save
+
+# Imported on first use, so that `import treequest` stays quick.
+_LAZY_NAMES = {
+    **dict.fromkeys(["Outcome", "Report", "SearchResult", "asearch", "search"], "run"),
+    **dict.fromkeys(["load", "save"], "store"),
+}
+_LAZY_MODULES = ["store"]
+
 __all__ = [
     "ABMCTSA",
     "ABMCTSM",
@@ -21,10 +35,30 @@ __all__ = [
     "CheckpointError",
     "InvalidResultError",
     "MultiArmedBanditUCBAlgo",
+    "Outcome",
     "PriorConfig",
+    "Report",
+    "SearchResult",
     "StandardMCTS",
     "TreeOfThoughtsBFSAlgo",
     "Trial",
     "__version__",
+    "asearch",
+    "load",
+    "save",
+    "search",
     "top_k",
 ]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name in _LAZY_MODULES:
+            return importlib.import_module(f"{__name__}.{name}")
+        if name not in _LAZY_NAMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(f"{__name__}.{_LAZY_NAMES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

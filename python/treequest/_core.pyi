@@ -10,15 +10,18 @@ _S = TypeVar("_S")
 
 __all__ = [
     "MAX_COUNT",
+    "Account",
     "Mark",
     "Node",
     "Options",
     "Tree",
     "__version__",
+    "accounts",
     "add_result",
     "ask",
     "ask_batch",
     "best_since",
+    "charge",
     "check_result",
     "commit",
     "count_trials",
@@ -40,7 +43,9 @@ __all__ = [
     "queued_nodes",
     "restore_node",
     "restore_tree",
+    "root_state",
     "scores_by_action",
+    "set_root_state",
     "tell",
     "top_pairs",
     "tree_options",
@@ -59,6 +64,25 @@ class Options:
     def config(self) -> str: ...
     @property
     def unit_scores(self) -> bool: ...
+
+@final
+class Account:
+    @property
+    def action(self) -> str: ...
+    @property
+    def calls(self) -> int: ...
+    @property
+    def running(self) -> int: ...
+    @property
+    def failures(self) -> int: ...
+    @property
+    def cost(self) -> float: ...
+    @property
+    def nodes(self) -> int: ...
+    @property
+    def score_sum(self) -> float: ...
+    @property
+    def best(self) -> float | None: ...
 
 @final
 class Mark: ...
@@ -148,6 +172,10 @@ def scores_by_action(tree: Tree[Any]) -> dict[str, list[float]]: ...
 def metric(tree: Tree[Any], key: str, expand_idx: int) -> float | None: ...
 def metric_by_node(tree: Tree[Any], key: str) -> dict[int, float]: ...
 
+# Spending.
+def charge(tree: Tree[Any], action: str, amount: float) -> None: ...
+def accounts(tree: Tree[Any]) -> list[Account]: ...
+
 # Storage.
 def dump_history(
     tree: Tree[_S], since: Mark | None = None
@@ -155,3 +183,5 @@ def dump_history(
 def restore_tree(chunks: Sequence[bytes]) -> Tree[Any]: ...
 def import_tree(options: Options, actions: Sequence[str], events: str) -> Tree[Any]: ...
 def restore_node(tree: Tree[_S], expand_idx: int) -> Node[_S]: ...
+def root_state(tree: Tree[_S]) -> _S | None: ...
+def set_root_state(tree: Tree[_S], state: _S) -> None: ...

@@ -14,4 +14,6 @@ class ResultTypeError(InvalidResultError, TypeError):
 
 
 class CheckpointError(ValueError):
-    """A stored search cannot be read or written."""
+    """A stored search cannot be read or written. `result` holds a result that it refused."""
+
+    result: Any = None

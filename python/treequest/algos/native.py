@@ -11,6 +11,7 @@ from treequest import _checks, _core
 from treequest._core import Node, Tree
 from treequest.algos.base import Algorithm
 from treequest.algos.state import SearchState
+from treequest.text import error_text
 from treequest.trial import Trial
 from treequest.types import GenerateFnType, NodeStateT, StateScoreType, TrialId
 
@@ -97,7 +98,7 @@ class NativeAlgorithm(Algorithm[NodeStateT, SearchStateT]):
         try:
             return self.tell(state, trial.trial_id, generate_fn[trial.action](trial.parent_state))
         except BaseException as error:
-            _core.fail(state, self._options or self._compile(), trial.trial_id, repr(error))
+            _core.fail(state, self._options or self._compile(), trial.trial_id, error_text(error))
             raise
 
     def ask(

@@ -5,6 +5,7 @@ mod clock;
 mod convert;
 mod errors;
 mod handle;
+mod ledger;
 mod node;
 mod options;
 mod search;
@@ -21,13 +22,16 @@ mod _core {
     use crate::{
         clock::now_text,
         convert::check_result,
+        ledger::{Account, accounts, charge},
         node::Node,
         options::Options,
         search::{
             add_result, ask, ask_batch, best_since, commit, fail, fork, has_free_slot, new_tree,
             propose, tell, top_pairs, withdraw,
         },
-        storage::{Mark, dump_history, import_tree, restore_node, restore_tree},
+        storage::{
+            Mark, dump_history, import_tree, restore_node, restore_tree, root_state, set_root_state,
+        },
         tree::Tree,
         trial::new_trial_id,
         views::{

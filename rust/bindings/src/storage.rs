@@ -87,3 +87,14 @@ pub fn fill_tree(tree: &Tree, contents: &Bound<'_, PyAny>) -> PyResult<()> {
 pub fn restore_node<'py>(tree: &Bound<'py, Tree>, expand_idx: i64) -> PyResult<Bound<'py, Node>> {
     Node::view(tree, tree.get().node_id(expand_idx)?)
 }
+
+/// Unlike `tree.root.state`, these two make no node view, so they tie the tree into no cycle.
+#[pyfunction]
+pub fn root_state<'py>(py: Python<'py>, tree: &Tree) -> PyResult<Bound<'py, PyAny>> {
+    tree.0.state(py, NodeId::ROOT)
+}
+
+#[pyfunction]
+pub fn set_root_state(tree: &Tree, state: &Bound<'_, PyAny>) -> PyResult<()> {
+    tree.0.set_state(NodeId::ROOT, state)
+}

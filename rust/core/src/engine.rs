@@ -251,7 +251,7 @@ impl Engine {
                 }
                 self.trials.end(trial, at, None);
             }
-            Event::Discard { .. } => {}
+            Event::Discard { .. } | Event::Charge { .. } => {}
             Event::Add { parent, action, score, .. } => {
                 self.tree.push(parent, action, without_negative_zero(score), None);
             }
@@ -306,6 +306,10 @@ impl Engine {
                 self.config.check_score(score)
             }
             Event::Fail { trial, at, .. } => self.check_end(trial, at),
+            Event::Charge { action, amount } => {
+                require(amount.is_finite() && amount >= 0.0, "a cost is negative or not finite")?;
+                self.check_origin(NodeId::ROOT, Some(action))
+            }
             Event::Discard { trial, score } => {
                 let first =
                     self.status(trial)? == Status::Invalid && !self.history.has_discard(trial);

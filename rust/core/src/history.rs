@@ -49,6 +49,11 @@ pub enum Event<'a> {
         score: f64,
         label: Option<Cow<'a, str>>,
     },
+    /// What a call cost, in the user's own unit.
+    Charge {
+        action: ActionId,
+        amount: f64,
+    },
 }
 
 /// A point in a history, as the length of each of its tables.
@@ -59,13 +64,22 @@ pub struct Mark {
     pub trials: u32,
     pub actions: u32,
     pub discards: u32,
+    charges: u32,
     failures: u32,
     plans: u32,
 }
 
 impl Mark {
-    pub const START: Self =
-        Self { events: 0, nodes: 1, trials: 0, actions: 0, discards: 0, failures: 0, plans: 0 };
+    pub const START: Self = Self {
+        events: 0,
+        nodes: 1,
+        trials: 0,
+        actions: 0,
+        discards: 0,
+        charges: 0,
+        failures: 0,
+        plans: 0,
+    };
 }
 
 #[derive(Clone, Copy)]
@@ -76,6 +90,7 @@ pub(crate) enum Kind {
     Fail,
     Discard,
     Add,
+    Charge,
 }
 
 #[derive(Default)]
@@ -87,6 +102,7 @@ pub struct History {
     reasons: FxHashMap<TrialIndex, String>,
     discards: Vec<(TrialIndex, f64)>,
     discarded: FxHashSet<TrialIndex>,
+    charges: Vec<(ActionId, f64)>,
     labels: FxHashMap<NodeId, String>,
 }
 
@@ -101,6 +117,10 @@ impl History {
 
     pub fn discards(&self) -> &[(TrialIndex, f64)] {
         &self.discards
+    }
+
+    pub fn charges(&self, end: Mark) -> &[(ActionId, f64)] {
+        &self.charges[..end.charges as usize]
     }
 
     pub fn has_discard(&self, trial: TrialIndex) -> bool {
@@ -119,6 +139,7 @@ impl History {
             trials: trials.count(),
             actions,
             discards: self.discards.len() as u32,
+            charges: self.charges.len() as u32,
             failures: self.failures.len() as u32,
             plans: self.plan_ends.len() as u32,
         }
@@ -139,6 +160,10 @@ impl History {
                 self.failures.push(*trial);
                 self.reasons.extend(reason.as_ref().map(|reason| (*trial, reason.to_string())));
                 Kind::Fail
+            }
+            Event::Charge { action, amount } => {
+                self.charges.push((*action, *amount));
+                Kind::Charge
             }
             Event::Discard { trial, score } => {
                 self.discarded.insert(*trial);
@@ -196,6 +221,10 @@ impl History {
                 let trial = self.failures[take(&mut next.failures) as usize];
                 let reason = self.reason(trial).map(Cow::from);
                 Event::Fail { trial, reason, at: trials.get(trial).ended_at }
+            }
+            Kind::Charge => {
+                let (action, amount) = self.charges[take(&mut next.charges) as usize];
+                Event::Charge { action, amount }
             }
             Kind::Discard => {
                 let (trial, score) = self.discards[take(&mut next.discards) as usize];

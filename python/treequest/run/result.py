@@ -1,0 +1,54 @@
+"""What a search gives back, at its end and along the way."""
+
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, TypeAlias
+
+from treequest._core import Node, Tree
+from treequest.algos.base import Algorithm
+from treequest.types import NodeStateT
+
+StopReason: TypeAlias = Literal[
+    "budget", "target_score", "max_cost", "time_limit", "interrupted", "error"
+]
+
+
+@dataclass(frozen=True)
+class Report(Generic[NodeStateT]):
+    """One result, as `on_result` gets it. A checkpoint already holds it."""
+
+    state: NodeStateT
+    score: float
+    action: str
+    cost: float
+    trial_id: str
+
+
+@dataclass(frozen=True)
+class SearchResult(Generic[NodeStateT]):
+    """The counts are totals over every run that used the same checkpoint."""
+
+    best_state: NodeStateT | None
+    """`None`, like `best_score`, if the search stopped before any call had succeeded."""
+    best_score: float | None
+    stop_reason: StopReason
+    calls: int
+    failures: int
+    cost: float
+    search_tree: Any = field(repr=False)
+    """The algorithm's state, for `top_k`, `render`, `save` and further steps."""
+    algorithm: Algorithm[NodeStateT, Any] = field(repr=False)
+
+    @property
+    def tree(self) -> Tree[NodeStateT]:
+        tree: Tree[NodeStateT] = self.search_tree.tree
+        return tree
+
+    @property
+    def best_node(self) -> Node[NodeStateT] | None:
+        return self.tree.best()
+
+    @property
+    def best_path(self) -> list[NodeStateT]:
+        """The states from the first draft down to the best answer."""
+        best = self.best_node
+        return [] if best is None else [it.state for it in best.path()[1:] if it.state is not None]

@@ -1,0 +1,263 @@
+"""Checkpoints on real files: resuming, refusals, crashes and damage."""
+
+import itertools
+import os
+import random
+import shutil
+import sqlite3
+import subprocess
+import sys
+import threading
+import time
+import zlib
+from contextlib import closing
+from dataclasses import dataclass
+
+import pytest
+
+import treequest as tq
+from support import ACTIONS, ALGORITHMS, Greedy, each, grow, outline, run_python
+from treequest.store import database
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork, signals and rlimits")
+
+
+@dataclass
+class Draft:
+    text: str
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "run #1?.db"
+
+
+def plain(parent):
+    return f"{parent}+", random.random()
+
+
+@each({**ALGORITHMS, "own": Greedy})
+def test_save_and_load(make, path, monkeypatch):
+    monkeypatch.setattr(database, "_PART_BYTES", 100)
+    algo = make()
+    state, trials = algo.ask_batch(grow(algo, 20), 3, ACTIONS)
+    state.tree.root.state = Draft("task")
+    algo.tell(state, trials[0].trial_id, (Draft("lone \ud800"), 0.5))
+    algo.fail(state, trials[1].trial_id, "down")
+    algo.tell(state, trials[1].trial_id, (Draft("late"), 0.5))
+    tq.save(grow(tq.ABMCTSA(), 3), path)
+    tq.save(state, path)
+    loaded = tq.load(path)
+    assert type(loaded) is type(state) and outline(loaded) == outline(state)
+    assert loaded.tree.root.state == Draft("task")
+    for view in ("running_trials", "finished_trials", "discarded_results"):
+        assert getattr(loaded.trial_store, view, None) == getattr(state.trial_store, view, None)
+
+
+@each({**ALGORITHMS, "own": Greedy})
+def test_a_seeded_serial_run_resumes_to_the_same_tree(make, path):
+    def run(interrupt_every, **options):
+        finished, attempts = [], itertools.count(1)
+
+        def generate(parent, broken):
+            if next(attempts) % interrupt_every == 0:
+                raise KeyboardInterrupt
+            finished.append(parent)
+            if broken and len(finished) < 40:
+                raise ConnectionError
+            return tq.Outcome(f"{len(finished)}", random.Random(len(finished)).random(), 1)
+
+        generators = {"a": lambda it: generate(it, True), "b": lambda it: generate(it, False)}
+        while True:
+            try:
+                return tq.search(generators, budget=70, algorithm=make(), seed=3, **options)
+            except KeyboardInterrupt:
+                continue
+
+    whole, resumed = run(10**9), run(9, checkpoint=path)
+    assert outline(resumed) == outline(whole) == outline(tq.load(path))
+    assert (resumed.calls, resumed.cost, resumed.failures) == (70, whole.cost, whole.failures)
+
+
+def test_the_budget_is_a_total_and_the_actions_may_differ(path):
+    release = threading.Event()
+    hung = {"old": lambda _: ("x", release.wait(20))}
+    tq.search(hung, budget=10, concurrency=2, time_limit=0.2, checkpoint=path)
+    release.set()
+    assert len(tq.load(path).trial_store.running_trials) == 2
+    result = tq.search({"new": plain}, budget=10, checkpoint=path)
+    assert (result.calls, result.failures, len(result.tree)) == (10, 2, 9)
+    assert (
+        tq.search({"new": pytest.fail}, budget=10, checkpoint=path).best_state == result.best_state
+    )
+    assert len(tq.search({"new": plain}, budget=15, checkpoint=path).tree) == 14
+
+
+def test_the_file_alone_holds_a_result_before_it_is_reported(path, tmp_path):
+    sizes = []
+
+    def check(report):
+        copied = tq.load(shutil.copy(path, tmp_path / "copy.db"))
+        assert copied.trial_store.finished_trials[report.trial_id].score == report.score
+        sizes.append(sum(map(len, itertools.chain(*database.read(path, database.Stream).values()))))
+
+    tq.search(lambda _: (Draft("x"), 0.5), budget=150, checkpoint=path, on_result=check)
+    assert sizes[-1] - sizes[-11] < 1.1 * (sizes[10] - sizes[0])
+
+
+def foreign_database(path):
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute("CREATE TABLE customers (name)")
+
+
+def newer_format(path):
+    tq.search(plain, budget=2, checkpoint=path)
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute("PRAGMA user_version = 99")
+
+
+@pytest.mark.parametrize(
+    ("prepare", "cause"),
+    [
+        (lambda path: path.write_text("my notes"), "not a database|neither a"),
+        (foreign_database, "not a treequest checkpoint"),
+        (newer_format, "format 99.*upgrade"),
+    ],
+)
+def test_other_files_are_refused_and_left_whole(prepare, cause, path):
+    prepare(path)
+    before = path.read_bytes()
+    for use in (
+        lambda: tq.search(pytest.fail, budget=5, checkpoint=path),
+        lambda: tq.save(tq.ABMCTSA().init_tree(), path),
+        lambda: tq.load(path),
+    ):
+        with pytest.raises(tq.CheckpointError, match=cause):
+            use()
+    assert path.read_bytes() == before
+
+
+def test_another_search_is_refused(path, monkeypatch):
+    options = {"checkpoint": path, "algorithm": tq.ABMCTSA(), "root_state": "task"}
+    tq.search(lambda _: (Draft("x"), 0.5), budget=3, **options)
+    before = path.read_bytes()
+    with pytest.raises(tq.CheckpointError, match="by ABMCTSA, not StandardMCTS"):
+        tq.search(pytest.fail, budget=5, **{**options, "algorithm": tq.StandardMCTS()})
+    with pytest.raises(tq.CheckpointError, match="another root_state"):
+        tq.search(pytest.fail, budget=5, **{**options, "root_state": "another task"})
+    monkeypatch.delattr(sys.modules[__name__], "Draft")
+    with pytest.raises(tq.CheckpointError, match=r"needs \S+Draft"):
+        tq.search(pytest.fail, budget=5, **options)
+    assert path.read_bytes() == before
+
+
+def test_a_second_writer_is_refused(path):
+    def intrude(report):
+        with pytest.raises(tq.CheckpointError, match="another search is writing"):
+            tq.search(pytest.fail, budget=9, checkpoint=path)
+
+    assert tq.search(plain, budget=2, checkpoint=path, on_result=intrude).calls == 2
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"), [((threading.Lock(), 0.5), "cannot be pickled"), (("paid for", 7), "outside")]
+)
+def test_a_refused_result_leaves_the_file_whole_and_stays_reachable(bad, cause, path):
+    results = iter([("good", 0.5), bad])
+    with pytest.raises(ValueError, match=cause) as caught:
+        tq.search(lambda _: next(results), budget=5, checkpoint=path)
+    assert caught.value.result is bad
+    assert [result for _, result in tq.store.load_rejected(path)] == [bad] * (cause == "outside")
+    assert len(tq.search(plain, budget=5, checkpoint=path).tree) == 6
+
+
+@posix_only
+def test_a_full_disk(path):
+    program = f"""
+import resource, treequest as tq
+resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
+reports, generate = [], lambda parent: ("x" * 9000, 0.5)
+try:
+    tq.search(generate, budget=99, checkpoint={str(path)!r}, on_result=reports.append)
+except tq.CheckpointError as error:
+    print(len(reports), len(error.search_result.tree) - 1, error)
+"""
+    reported, in_memory, message = run_python("-c", program).split(maxsplit=2)
+    assert message.startswith("cannot write checkpoint") and "disk" in message
+    assert 5 < int(reported) <= len(tq.load(path).tree) - 1 <= int(in_memory)
+
+
+@posix_only
+def test_kill_9_at_random_moments(path):
+    # One warm interpreter forks each victim, so that the kills land in the search, not in imports.
+    program = f"""
+import os, random, sys, time, treequest as tq
+search, _ = tq.search, __import__("filelock")
+
+def generate(parent):
+    time.sleep(random.random() / 500)
+    return ["x" * random.randrange(6000)], random.random()
+
+for line in sys.stdin:
+    if not (child := os.fork()):
+        os.write(1, b"%d\\n" % os.getpid())
+        report = lambda it: os.write(1, it.trial_id.encode() + b"\\n")
+        search(generate, budget=10**6, concurrency=4, checkpoint={str(path)!r}, on_result=report)
+    os.waitpid(child, 0)
+    os.write(1, b"dead\\n")
+"""
+    rng, reported = random.Random(0), set()
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", program], **pipes) as parent:
+        lines = (line.strip() for line in parent.stdout)
+        for kill in range(50):
+            print(file=parent.stdin, flush=True)
+            victim = int(next(lines))
+            # Every fifth kill may land while the file is being opened.
+            reported.update(itertools.islice(lines, int(kill % 5 < 4)))
+            time.sleep(rng.random() / 30)
+            os.kill(victim, 9)
+            reported.update(itertools.takewhile("dead".__ne__, lines))
+            assert reported <= {node.trial_id for node in tq.load(path).tree.get_nodes()}
+    assert len(reported) > 50
+
+
+@posix_only
+def test_damaged_files_give_a_clear_error_under_a_memory_cap(path):
+    tq.search(lambda _: (["draft"], random.random()), budget=40, checkpoint=path)
+    program = f"""
+import random, resource, pathlib, treequest as tq
+from click.testing import CliRunner
+from treequest.cli import main
+whole = pathlib.Path({str(path)!r}).read_bytes()
+pairs = tq.load({str(path)!r}).tree.get_state_score_pairs()
+resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
+rng, damaged, refused = random.Random(0), pathlib.Path("damaged.db"), 0
+for _ in range(300):
+    data = bytearray(whole)
+    place = rng.randrange(rng.choice([120, 4200, len(data)]))
+    if rng.random() < 0.2:
+        del data[place:]
+    else:
+        data[place : place + 3] = rng.randbytes(3)
+    damaged.write_bytes(data)
+    try:
+        assert tq.load(damaged).tree.get_state_score_pairs() == pairs
+    except tq.CheckpointError:
+        refused += 1
+    for command in ("show", "render"):
+        done = CliRunner().invoke(main, [command, "damaged.db"], catch_exceptions=False)
+        assert done.exit_code == 0 or done.output.startswith("Error: ")
+print(refused)
+"""
+    assert int(run_python("-c", program, cwd=path.parent)) > 60
+
+
+def test_a_missing_part_is_noticed(path):
+    tq.search(plain, budget=5, checkpoint=path)
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute(
+            "UPDATE parts SET data = ?, crc = ? WHERE stream = 2", (b"7", zlib.crc32(b"7"))
+        )
+    with pytest.raises(tq.CheckpointError, match="damaged"):
+        tq.load(path)
