@@ -11,16 +11,17 @@ from typing import Any
 
 from oracle import HERE, duration, print_row, ratio, run_cases
 from treequest import _core
-from workloads import ALGORITHMS
+from treequest.bench import ALGORITHMS, workloads
 
 SCORES = ["uniform", "improving", "0/1"]
-MIXED = "AB-MCTS-M"
-OTHERS = [name for name in ALGORITHMS if name != MIXED]
+MIXED = "ab-mcts-m"
+OTHERS = [name for name in workloads.SHARED_ALGORITHMS if name != MIXED]
+LARGE = [*OTHERS, "frugal", MIXED]
 
 
 def measure(oracle: bool = False, **case: Any) -> dict[str, Any]:
     """Each case gets a process of its own, so that none pays for another's garbage."""
-    return run_cases("workloads.py", [case], oracle=oracle)[0]
+    return run_cases(workloads.__file__, [case], oracle=oracle)[0]
 
 
 def compare(**case: Any) -> str:
@@ -47,14 +48,14 @@ def core_alone() -> dict[str, float]:
     def options(name: str) -> Any:
         return json.loads(_core.tree_options(ALGORITHMS[name]().init_tree().tree).config)
 
-    listed = [(str(number), options(name)) for number, name in enumerate(ALGORITHMS)]
+    listed = [(str(number), options(name)) for number, name in enumerate(LARGE)]
     environment = {**os.environ, "TREEQUEST_BENCH_ALGORITHMS": json.dumps(listed)}
     command = ["cargo", "bench", "--quiet", "--package", "treequest-core", "--bench", "search"]
     subprocess.run(command, cwd=HERE.parent, env=environment, check=True, capture_output=True)
     reports = HERE.parent / "target" / "criterion" / "search"
     estimates = (json.loads((reports / it / "new/estimates.json").read_text()) for it, _ in listed)
     means = (estimate["mean"]["point_estimate"] * 1e-9 / 1000 for estimate in estimates)
-    return dict(zip(ALGORITHMS, means, strict=True))
+    return dict(zip(LARGE, means, strict=True))
 
 
 def large_searches() -> None:
@@ -69,17 +70,15 @@ def large_searches() -> None:
         "Bytes a node: ours / 0.3.3",
         header=True,
     )
-    for name in ALGORITHMS:
+    for name in LARGE:
         nodes = 10**5 if name == MIXED else 10**6
         for scores in SCORES if name == MIXED else SCORES[:1]:
             case = {"algorithm": name, "scores": scores}
             small, large = (measure(**case, **loop, nodes=it) for it in (1000, nodes))
             ranked = measure(**case, loop="step and top_k", nodes=nodes)["seconds"]
-            memory = ""
-            if scores == "uniform":
-                memory = f"{measure(algorithm=name, nodes=nodes)['bytes']:.0f}"
-                if name != MIXED:
-                    memory += f" / {measure(True, algorithm=name, nodes=1500)['bytes']:,.0f}"
+            memory = f"{large['bytes']:.0f}"
+            if name in OTHERS:
+                memory += f" / {measure(True, **case, **loop, nodes=1500)['bytes']:,.0f}"
             print_row(
                 f"{name}, {scores}" if name == MIXED else name,
                 duration(core[name]) if scores == "uniform" else "",

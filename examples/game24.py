@@ -13,6 +13,7 @@ from fractions import Fraction
 from typing import Any
 
 import treequest as tq
+from treequest.bench.tasks.game24 import generators
 
 OPERATORS = {
     ast.Add: operator.add,
@@ -22,81 +23,23 @@ OPERATORS = {
 }
 
 
-def value(node: Any) -> Fraction:
-    if isinstance(node, ast.Constant):
-        return Fraction(str(node.value))
-    return OPERATORS[type(node.op)](value(node.left), value(node.right))
-
-
-def parse(expression: str) -> list[Any]:
-    """The expression's nodes, its top first."""
-    return [
-        it for it in ast.walk(ast.parse(expression, mode="eval").body) if isinstance(it, ast.expr)
-    ]
-
-
-def score(expression: str) -> float:
-    try:
-        return float(1 / (1 + abs(value(parse(expression)[0]) - 24)))
-    except ZeroDivisionError:
-        return 0.0
-
-
-def is_solution(expression: str, numbers: list[int]) -> bool:
-    used = [node.value for node in parse(expression) if isinstance(node, ast.Constant)]
-    return sorted(used) == sorted(numbers) and value(parse(expression)[0]) == 24
-
-
-class Solver:
-    """Both actions draft at random when they have no parent, and avoid repeating an answer."""
-
-    def __init__(self, numbers: list[int], seed: int) -> None:
-        self.numbers, self.rng = numbers, random.Random(seed)
-        self.seen: set[str] = set()
-
-    def combine(self, terms: list[Any]) -> str:
-        while len(terms) > 1:
-            self.rng.shuffle(terms)
-            terms.append(ast.BinOp(terms.pop(), self.rng.choice(list(OPERATORS))(), terms.pop()))
-        return ast.unparse(terms[0])
-
-    def tweak(self, parent: str) -> str:
-        """Changes one operator, and half of the time swaps two numbers too."""
-        nodes = parse(parent)
-        operation = self.rng.choice([it for it in nodes if isinstance(it, ast.BinOp)])
-        operation.op = self.rng.choice(list(OPERATORS))()
-        if self.rng.random() < 0.5:
-            one, other = self.rng.sample([it for it in nodes if isinstance(it, ast.Constant)], 2)
-            one.value, other.value = other.value, one.value
-        return ast.unparse(nodes[0])
-
-    def rebuild(self, parent: str) -> str:
-        """Keeps one part of the expression, and combines it afresh with the other numbers."""
-        nodes = parse(parent)
-        kept = self.rng.choice(nodes[1:])
-        rest = [it for it in nodes if isinstance(it, ast.Constant) and it not in ast.walk(kept)]
-        return self.combine([kept, *rest])
-
-    def generator(self, revise: Any) -> Any:
-        def generate(parent: str | None) -> tuple[str, float]:
-            for _ in range(10):
-                answer = (
-                    revise(parent)
-                    if parent
-                    else self.combine(list(map(ast.Constant, self.numbers)))
-                )
-                if answer not in self.seen:
-                    break
-            self.seen.add(answer)
-            return answer, score(answer)
-
-        return generate
-
-
-def solve(numbers: list[int], budget: int, seed: int) -> tq.SearchResult[str]:
-    solver = Solver(numbers, seed)
-    actions = {"tweak": solver.generator(solver.tweak), "rebuild": solver.generator(solver.rebuild)}
+def solve(numbers: list[int], budget: int, seed: int) -> tq.SearchResult[Any]:
+    # "tweak" changes an operator of its parent, and "rebuild" keeps one part and redoes the rest.
+    actions = generators(numbers, random.Random(seed))
     return tq.search(actions, budget=budget, target_score=1.0, seed=seed, progress=False)
+
+
+def is_solution(text: str, numbers: list[int]) -> bool:
+    """Checks the printed expression itself, in exact arithmetic, without trusting its score."""
+    used = []
+
+    def value(node: Any) -> Fraction:
+        if isinstance(node, ast.Constant):
+            used.append(node.value)
+            return Fraction(node.value)
+        return OPERATORS[type(node.op)](value(node.left), value(node.right))
+
+    return value(ast.parse(text, mode="eval").body) == 24 and sorted(used) == sorted(numbers)
 
 
 def puzzle(text: str) -> list[int]:
@@ -124,11 +67,11 @@ def main() -> None:
     solved = 0
     for numbers in puzzles:
         result, name = solve(numbers, options.budget, options.seed), " ".join(map(str, numbers))
-        if result.best_state and result.best_score == 1 and is_solution(result.best_state, numbers):
+        if result.best_score == 1 and is_solution(str(result.best_state), numbers):
             solved += 1
             print(f"{name}: {result.best_state} = 24, checked, after {result.calls} calls")
             for node in result.best_node.path()[1:]:
-                print(f"    {node.action:8} {node.state:24} score {node.score:.3f}")
+                print(f"    {node.action:8} {node.state!s:24} score {node.score:.3f}")
         else:
             print(f"{name}: no solution found in {result.calls} calls")
     print(f"Solved {solved} of {len(puzzles)}.")

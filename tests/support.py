@@ -22,6 +22,7 @@ QUEUED = {
     "best-first": tq.BestFirstSearchAlgo,
 }
 RANDOM = {
+    "frugal": tq.FrugalSearch,
     "a-gaussian": lambda **options: tq.ABMCTSA(**options),
     "a-beta-stack": lambda **options: tq.ABMCTSA(
         "beta", model_selection_strategy="stack", **options

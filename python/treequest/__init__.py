@@ -9,6 +9,7 @@ from treequest.algos.ab_mcts_a.prob_state import PriorConfig
 from treequest.algos.ab_mcts_m.algo import ABMCTSM
 from treequest.algos.base import Algorithm
 from treequest.algos.best_first_search import BestFirstSearchAlgo
+from treequest.algos.frugal import FrugalSearch
 from treequest.algos.multi_armed_bandit_ucb import MultiArmedBanditUCBAlgo
 from treequest.algos.standard_mcts import StandardMCTS
 from treequest.algos.tree_of_thought_bfs import TreeOfThoughtsBFSAlgo
@@ -25,7 +26,7 @@ _LAZY_NAMES = {
     **dict.fromkeys(["Outcome", "Report", "SearchResult", "asearch", "search"], "run"),
     **dict.fromkeys(["load", "save"], "store"),
 }
-_LAZY_MODULES = ["store"]
+_LAZY_MODULES = ["bench", "store"]
 
 __all__ = [
     "ABMCTSA",
@@ -33,6 +34,7 @@ __all__ = [
     "Algorithm",
     "BestFirstSearchAlgo",
     "CheckpointError",
+    "FrugalSearch",
     "InvalidResultError",
     "MultiArmedBanditUCBAlgo",
     "Outcome",

@@ -17,18 +17,31 @@ _CHECKPOINT = click.Path(exists=True, dir_okay=False, path_type=Path)
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
-@click.group()
+class _Commands(click.Group):
+    """Imports the benchmark harness only when it is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*super().list_commands(ctx), "bench"]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name != "bench":
+            return super().get_command(ctx, cmd_name)
+        from treequest.bench.command import bench
+
+        return bench
+
+
+@click.group(cls=_Commands)
 @click.version_option(_core.__version__)
 def main() -> None:
     """Inspect, draw and benchmark tree searches."""
 
 
 @contextmanager
-def _reported(*errors: type[Exception]) -> Iterator[None]:
-    expected = (CheckpointError, OSError, *errors)
+def _reported(also: type[Exception] = OSError) -> Iterator[None]:
     try:
         yield
-    except expected as error:
+    except (CheckpointError, OSError, also) as error:
         raise click.ClickException(_printable(str(error))) from error
 
 

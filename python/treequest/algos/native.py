@@ -3,7 +3,6 @@
 import copy
 import json
 import logging
-from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, TypeVar
 
@@ -24,16 +23,16 @@ class NativeAlgorithm(Algorithm[NodeStateT, SearchStateT]):
     """A subclass names its policy and its state class, and lists its options in `_describe`."""
 
     _policy: ClassVar[str]
-    _state_class: ClassVar[type[SearchState[Any]]]
+    _state_class: ClassVar[type[SearchState[Any]]] = SearchState
 
     seed: int | None = None
     # The options as the core checked them. Assigning to any attribute clears this.
     _options: _core.Options | None = None
     _patched = False
 
-    @abstractmethod
     def _describe(self) -> dict[str, Any]:
         """The options of the core's policy, with their types checked."""
+        return {}
 
     def _compile(self) -> _core.Options:
         seed = None if self.seed is None else _checks.integer("seed", self.seed, 0) % 2**64

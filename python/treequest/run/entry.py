@@ -54,7 +54,7 @@ def search(
         concurrency: the most calls at once.
         target_score: no call starts once a result scores this much.
         checkpoint: a file that keeps every result. If it exists, the search resumes from it.
-        algorithm: any `Algorithm`.
+        algorithm: any `Algorithm`. By default, `FrugalSearch()`.
         executor: where calls run, such as a process pool or Dask's `client.get_executor()`.
         time_limit: seconds after which this run returns, without waiting for running calls.
         max_cost: no call starts once the costs in `Outcome`s are expected to reach this.

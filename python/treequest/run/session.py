@@ -1,7 +1,6 @@
 """Sets a search up from its arguments, and winds it down however it ends."""
 
 import asyncio
-import copy
 import math
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from concurrent.futures import Executor
@@ -9,10 +8,10 @@ from contextlib import ExitStack
 from types import TracebackType
 from typing import Any
 
-from treequest import _checks
-from treequest.algos.ab_mcts_a.algo import ABMCTSA
+from treequest.algos.frugal import FrugalSearch
 from treequest.algos.base import Algorithm
 from treequest.errors import CheckpointError
+from treequest.run.arguments import check_algorithm, check_generators
 from treequest.run.ledger import Ledger
 from treequest.run.limits import Limits
 from treequest.run.progress import open_bar
@@ -20,8 +19,6 @@ from treequest.run.result import Report, SearchResult
 from treequest.run.scheduler import Scheduler
 from treequest.run.workers import Generator, Workers
 from treequest.store.database import PathLike
-
-SINGLE_ACTION = "generate"
 
 
 class Session:
@@ -50,7 +47,7 @@ class Session:
         progress: bool | None = None,
         on_result: Callable[[Report[Any]], Any] | None = None,
     ) -> None:
-        generators = _check_generators(generate)
+        generators = check_generators(generate)
         limits = Limits.check(budget, concurrency, target_score, time_limit, max_cost, timeout)
         if executor is not None and not isinstance(executor, Executor):
             raise TypeError(
@@ -60,7 +57,9 @@ class Session:
         if on_result is not None and not callable(on_result):
             raise TypeError(f"on_result must be callable, not {on_result!r}")
         self._on_result = on_result
-        self._ledger = Ledger(_check_algorithm(algorithm, seed), root_state)
+        self._ledger = Ledger(
+            check_algorithm(FrugalSearch() if algorithm is None else algorithm, seed), root_state
+        )
         untimed = limits.timeout == limits.time_limit == math.inf
         self.workers = Workers(executor, loop, loop is None and limits.concurrency == 1 and untimed)
         with ExitStack() as cleanup:
@@ -115,32 +114,3 @@ class Session:
             raise failure
         if failure and not isinstance(error, CheckpointError):
             raised.add_note(f"The last results are not in the checkpoint: {failure}")
-
-
-def _check_generators(generate: Generator | Mapping[str, Generator]) -> dict[str, Generator]:
-    generators = dict(generate) if isinstance(generate, Mapping) else {SINGLE_ACTION: generate}
-    if not generators:
-        raise ValueError("generate has no actions; give at least one")
-    for action, generator in generators.items():
-        _checks.text("an action's name", action)
-        if not callable(generator):
-            raise TypeError(f"the generator for {action!r} must be callable, not {generator!r}")
-    return generators
-
-
-def _check_algorithm(algorithm: Any, seed: int | None) -> Algorithm[Any, Any]:
-    if algorithm is None:
-        return ABMCTSA(seed=seed)
-    if not isinstance(algorithm, Algorithm):
-        raise TypeError(f"algorithm must be an Algorithm, such as tq.ABMCTSA(), not {algorithm!r}")
-    if seed is None:
-        return algorithm
-    if not hasattr(algorithm, "seed"):
-        # Algorithms written for treequest 0.3.3 draw from NumPy's global generator.
-        import numpy
-
-        numpy.random.seed(_checks.integer("seed", seed, 0) % 2**32)
-        return algorithm
-    seeded = copy.copy(algorithm)
-    seeded.seed = seed
-    return seeded

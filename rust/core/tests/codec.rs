@@ -6,7 +6,8 @@ use treequest_core::codec::{Settings, decode, encode};
 use treequest_core::random::{Rng, Stream, seeded, uniform};
 use treequest_core::{ActionId, Config, Engine, Event, Mark, NodeId, Stamp, TrialIndex};
 
-const CONFIGS: [&str; 5] = [
+const CONFIGS: [&str; 6] = [
+    r#"{"FrugalSearch": {}}"#,
     r#"{"StandardMCTS": {"samples_per_action": 2, "exploration_weight": 1.4}}"#,
     r#"{"TreeOfThoughtsBFSAlgo": {"breadth_limit": 2, "size_limit": 3}}"#,
     r#"{"BestFirstSearchAlgo": {"num_samples": 1}}"#,

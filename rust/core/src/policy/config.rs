@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Policy, ab_mcts_a, ab_mcts_m, bandit, best_first, standard_mcts, tot_bfs};
+use super::{
+    Policy, ab_mcts_a, ab_mcts_m, bandit, baselines, best_first, frugal, standard_mcts, tot_bfs,
+};
 use crate::MAX_COUNT;
 use crate::error::{Error, Result};
 
@@ -11,7 +13,9 @@ pub(super) trait Algorithm {
     /// Whether `select` uses its random numbers.
     const RANDOM: bool;
 
-    fn check(&self) -> Result<()>;
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
 
     fn build(&self) -> Box<dyn Policy>;
 
@@ -76,6 +80,10 @@ algorithms! {
     TreeOfThoughtsBFSAlgo(tot_bfs::Options),
     BestFirstSearchAlgo(best_first::Options),
     MultiArmedBanditUCBAlgo(bandit::Options),
+    FrugalSearch(frugal::Options),
+    RepeatedSampling(baselines::RepeatedSampling),
+    SequentialRefinement(baselines::SequentialRefinement),
+    REx(baselines::RexOptions),
 }
 
 impl Config {

@@ -3,9 +3,9 @@
 As a program, this times one case, given as JSON, and prints its figures as JSON.
 """
 
-import gc
 import json
 import math
+import mmap
 import random
 import sys
 import time
@@ -21,32 +21,31 @@ from treequest.algos.multi_armed_bandit_ucb import MultiArmedBanditUCBAlgo
 
 Generator = Callable[[float | None], tuple[float, float]]
 
-ALGORITHMS: dict[str, Callable[[], Any]] = {
-    "AB-MCTS-A, Gaussian": lambda: tq.ABMCTSA(),
-    "AB-MCTS-A, Beta": lambda: tq.ABMCTSA(dist_type="beta"),
-    "StandardMCTS": lambda: tq.StandardMCTS(),
-    "ToT-BFS": lambda: tq.TreeOfThoughtsBFSAlgo(),
-    "Best-first": lambda: BestFirstSearchAlgo(),
-    "Bandit": lambda: MultiArmedBanditUCBAlgo(),
-    "AB-MCTS-M": lambda: tq.ABMCTSM(),
+# By the names in `catalogue`, which treequest 0.3.3 does not have.
+SHARED_ALGORITHMS: dict[str, Callable[[], Any]] = {
+    "ab-mcts-a": lambda: tq.ABMCTSA(),
+    "ab-mcts-a-beta": lambda: tq.ABMCTSA(dist_type="beta"),
+    "mcts": lambda: tq.StandardMCTS(),
+    "tot-bfs": lambda: tq.TreeOfThoughtsBFSAlgo(),
+    "best-first": lambda: BestFirstSearchAlgo(),
+    "bandit": lambda: MultiArmedBanditUCBAlgo(),
+    "ab-mcts-m": lambda: tq.ABMCTSM(),
 }
 
 
 def make_generator(scores: str, seed: int) -> Generator:
-    """A node's state is its score."""
+    """A state is a shared constant, or for improving scores the score itself."""
     draw = random.Random(seed).random
 
     def uniform(parent: float | None) -> tuple[float, float]:
-        score = draw()
-        return score, score
+        return 0.0, draw()
 
     def improving(parent: float | None) -> tuple[float, float]:
         score = 0.5 * draw() if parent is None else parent + (1 - parent) * 0.2 * draw()
         return score, score
 
     def binary(parent: float | None) -> tuple[float, float]:
-        score = 1.0 if draw() < 0.3 else 0.0
-        return score, score
+        return 0.0, 1.0 if draw() < 0.3 else 0.0
 
     return {"uniform": uniform, "improving": improving, "0/1": binary}[scores]
 
@@ -92,50 +91,52 @@ class Idle:
 LOOPS = {"ask and tell": ask_and_tell, "step": step, "step and top_k": step_and_top_k}
 
 
+def make_algorithm(name: str) -> Any:
+    if name == "bare loop":
+        return Idle()
+    if name in SHARED_ALGORITHMS:
+        return SHARED_ALGORITHMS[name]()
+    from treequest.bench.catalogue import ALGORITHMS
+
+    return ALGORITHMS[name]()
+
+
 def resident_bytes() -> int:
-    return int(Path("/proc/self/statm").read_text().split()[1]) * 4096
+    """Zero on systems other than Linux."""
+    statm = Path("/proc/self/statm")
+    return int(statm.read_text().split()[1]) * mmap.PAGESIZE if statm.exists() else 0
 
 
 def shape(state: Any) -> dict[str, int]:
-    depths, width = {-1: 0}, 0
-    for node in state.tree.get_nodes():
-        width = max(width, len(node.children))
-        depths.update((child.expand_idx, depths[node.expand_idx] + 1) for child in node.children)
-    return {"depth": max(depths.values()), "width": width}
+    if not hasattr(getattr(state, "tree", None), "to_numpy"):
+        return {}
+    columns = state.tree.to_numpy()
+    return {
+        "depth": int(columns["depth"].max()),
+        "width": int(np.bincount(columns["parent"] + 1).max()),
+    }
 
 
-def measure_time(
+def measure(
     algorithm: str, loop: str, scores: str, nodes: int, actions: int = 3, seconds: float = 0.4
 ) -> dict[str, Any]:
-    """The mean over as many searches, each with its own seed, as fit in `seconds`."""
-    algo = Idle() if algorithm == "bare loop" else ALGORITHMS[algorithm]()
-    names, spent, searches, state = ["a", "b", "c"][:actions], 0.0, 0, None
+    """Time a node over as many searches as fit in `seconds`, and memory a node in the first."""
+    algo, names = make_algorithm(algorithm), ["a", "b", "c"][:actions]
+    spent, searches, grown, state = 0.0, 0, 0, None
     while spent < seconds:
         np.random.seed(searches)
         generate, state = make_generator(scores, searches), None
-        start = time.perf_counter()
+        before, start = resident_bytes(), time.perf_counter()
         try:
             state = LOOPS[loop](algo, generate, names, nodes)
         except RecursionError:
             return {"seconds": math.nan}
         spent += time.perf_counter() - start
+        grown = grown if searches else resident_bytes() - before
         searches += 1
-    return {"seconds": spent / searches / nodes, **(shape(state) if state else {})}
-
-
-def measure_memory(algorithm: str, nodes: int) -> dict[str, Any]:
-    """Growth of the resident set, with one state object shared by every node."""
-    algo, draw = ALGORITHMS[algorithm](), random.Random(0).random
-    np.random.seed(0)
-    ask_and_tell(algo, lambda parent: (0.0, draw()), ["a", "b", "c"], 10)
-    gc.collect()
-    before = resident_bytes()
-    state = ask_and_tell(algo, lambda parent: (0.0, draw()), ["a", "b", "c"], nodes)
-    return {"bytes": (resident_bytes() - before) / len(state.tree)}
+    return {"seconds": spent / searches / nodes, "bytes": grown / nodes, **shape(state)}
 
 
 if __name__ == "__main__":
-    for line in sys.argv[1:]:
-        case = json.loads(line)
-        measure = measure_time if "loop" in case else measure_memory
-        print(json.dumps(measure(**case)), flush=True)
+    for case in sys.argv[1:]:
+        print(json.dumps(measure(**json.loads(case))), flush=True)

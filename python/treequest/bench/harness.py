@@ -1,0 +1,110 @@
+"""Runs every algorithm on every task over many seeds, on all cores."""
+
+import math
+import os
+import pickle
+import random
+from collections.abc import Generator, Iterable, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
+from functools import partial
+from typing import Any, TypeVar
+
+from treequest import _checks
+from treequest._core import MAX_COUNT
+from treequest.algos.base import Algorithm
+from treequest.bench.catalogue import ALGORITHMS, DEFAULT_ALGORITHMS
+from treequest.bench.comparison import Comparison, Curve
+from treequest.bench.play import Plays, play
+from treequest.bench.tasks import TASKS, Task
+from treequest.run.arguments import check_algorithm, check_generators
+from treequest.run.progress import open_bar
+
+NamedT = TypeVar("NamedT")
+Job = tuple[Algorithm[Any, Any], Task, range, int, int]
+
+
+def compare(
+    algorithms: Mapping[str, Algorithm[Any, Any]] | Iterable[str] = DEFAULT_ALGORITHMS,
+    tasks: Mapping[str, Any] | Iterable[str] = tuple(TASKS),
+    *,
+    budget: int = 128,
+    seeds: int = 100,
+    concurrency: int = 1,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> Comparison:
+    """Runs `seeds` searches of `budget` calls for each algorithm on each task.
+
+    Args:
+        algorithms: names from `ALGORITHMS`, or your own by name.
+        tasks: names from `TASKS`, or your own by name. Each is a `Task`, a generator, or a dict of
+            generators by action.
+        concurrency: calls in flight. They are simulated, with log-normal times, and run one by one.
+        workers: processes, by default one a core. What cannot be pickled runs in this process.
+    """
+    for name, count in {"budget": budget, "seeds": seeds, "concurrency": concurrency}.items():
+        if _checks.integer(name, count, 1) > MAX_COUNT:
+            raise ValueError(f"{name} must be at most {MAX_COUNT}, not {count}")
+    workers = _checks.integer("workers", (os.cpu_count() or 1) if workers is None else workers, 1)
+    if not isinstance(algorithms, Mapping):
+        algorithms = {name: make() for name, make in _pick(ALGORITHMS, algorithms).items()}
+    given = tasks if isinstance(tasks, Mapping) else _pick(TASKS, tasks)
+    chosen = {name: _as_task(task) for name, task in given.items()}
+    pairs = [(task, name) for task in chosen for name in algorithms]
+    if not pairs:
+        raise ValueError("give at least one algorithm and one task")
+
+    share = math.ceil(seeds / math.ceil(4 * workers / len(pairs)))
+    batches = [range(seeds)[start : start + share] for start in range(0, seeds, share)]
+    jobs: list[Job] = [
+        (check_algorithm(algorithms[name], None), chosen[task], batch, budget, concurrency)
+        for task, name in pairs
+        for batch in batches
+    ]
+    with closing(_run(jobs, workers, progress)) as played:
+        curves = [Curve.of(*pair, [next(played) for _ in batches]) for pair in pairs]
+    simulated = [name for name, task in chosen.items() if task.simulated]
+    return Comparison(curves, seeds, concurrency, simulated)
+
+
+def _pick(known: Mapping[str, NamedT], names: Iterable[str]) -> dict[str, NamedT]:
+    wanted = [names] if isinstance(names, str) else list(names)
+    for name in wanted:
+        if not isinstance(name, str):
+            raise TypeError(f"give your own in a dict, by name, as in {{'mine': {name!r}}}")
+        if name not in known:
+            raise ValueError(f"{name!r} is not one of: {', '.join(known)}")
+    return {name: known[name] for name in wanted}
+
+
+def _as_task(task: Any) -> Task:
+    return task if isinstance(task, Task) else Task(partial(_same, check_generators(task)))
+
+
+def _same(generators: Any, rng: random.Random) -> Any:
+    return generators
+
+
+def _run(jobs: list[Job], workers: int, progress: bool | None) -> Generator[Plays, None, None]:
+    pool = ProcessPoolExecutor(workers) if workers > 1 and _can_be_sent(jobs) else None
+    played = (pool.map if pool else map)(play, *zip(*jobs, strict=True))
+    bar = open_bar(progress, sum(len(job[2]) for job in jobs), unit="search")
+    try:
+        for plays in played:
+            if bar is not None:
+                bar.update(len(plays.curves))
+            yield plays
+    finally:
+        if pool:
+            pool.shutdown(cancel_futures=True)
+        if bar is not None:
+            bar.close()
+
+
+def _can_be_sent(jobs: list[Job]) -> bool:
+    try:
+        pickle.dumps(jobs)
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return False
+    return True
