@@ -10,15 +10,19 @@ ROOT = Path(__file__).resolve().parent.parent
 PYTHON = ROOT / ".venv" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
 
-def run(*command: object, cwd: Path | None = ROOT) -> None:
+def run(*command: object, cwd: Path | None = ROOT, env: dict[str, str] | None = None) -> None:
     """Ends the script if the command fails."""
-    if status := subprocess.run(list(map(str, command)), cwd=cwd).returncode:
+    if status := subprocess.run(list(map(str, command)), cwd=cwd, env=env).returncode:
         sys.exit(status)
+
+
+def create() -> None:
+    if not PYTHON.exists():
+        venv.create(ROOT / ".venv", with_pip=True)
 
 
 def install(extras: str = "") -> None:
     """Installs a release wheel of the checkout as it stands."""
-    if not PYTHON.exists():
-        venv.create(ROOT / ".venv", with_pip=True)
+    create()
     print("Building treequest-rs. The first build takes a minute or two.", file=sys.stderr)
     run(PYTHON, "-m", "pip", "install", "--quiet", f".{extras}")

@@ -202,9 +202,7 @@ def test_average_priors_as_an_int_or_a_partial_dict(dist_type):
     def share_of_a(priors):
         algo = tq.ABMCTSA(dist_type, priors, seed=0)
         state = algo.add_result(algo.init_tree(), ("x", 0.5), action="b")
-        return (
-            Counter(action for _, action in choices(algo, state, 4000, ["a", "b"]))["a"] / 4000
-        )
+        return Counter(action for _, action in choices(algo, state, 4000, ["a", "b"]))["a"] / 4000
 
     assert share_of_a(1) == share_of_a(1.0) > share_of_a(None) + 0.1
     assert share_of_a({"a": 1}) > share_of_a(None) + 0.1

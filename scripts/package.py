@@ -1,0 +1,87 @@
+"""Builds the sdist and a manylinux wheel into `dist/`, audits the wheel, and tries both.
+
+Each way of installing gets a clean environment outside the checkout. `--python` also runs the
+tests against the wheel on that interpreter, or against the sdist if it is free-threaded.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from environment import PYTHON, ROOT, create, run
+
+DIST = ROOT / "dist"
+MAX_WHEEL_BYTES = 3_000_000
+TRY_IT = """
+import pathlib, random, treequest as tq
+result = tq.search(lambda parent: ("answer", random.random()), budget=50, checkpoint="run.db")
+tq.render(tq.load("run.db"), "page", format="html")
+assert result.calls == 50 and "answer" in pathlib.Path("page.html").read_text("utf-8")
+print("searched and rendered with", tq.__file__)
+"""
+
+
+def build() -> tuple[Path, Path]:
+    create()
+    run(PYTHON, "-m", "pip", "install", "--quiet", "maturin[zig]", "auditwheel", "abi3audit")
+    os.environ["PATH"] = f"{PYTHON.parent}{os.pathsep}{os.environ['PATH']}"
+    shutil.rmtree(DIST, ignore_errors=True)
+    run("maturin", "sdist", "--out", DIST)
+    run(
+        "maturin",
+        "build",
+        "--release",
+        "--locked",
+        "--zig",
+        "--compatibility",
+        "manylinux_2_17",
+        "--out",
+        DIST,
+    )
+    [wheel], [sdist] = DIST.glob("*.whl"), DIST.glob("*.tar.gz")
+    run("auditwheel", "show", wheel)
+    run("abi3audit", "--strict", "--summary", wheel)
+    print(f"{wheel.name}: {wheel.stat().st_size:,} bytes")
+    if wheel.stat().st_size > MAX_WHEEL_BYTES:
+        sys.exit(f"the wheel is over {MAX_WHEEL_BYTES:,} bytes")
+    return wheel, sdist
+
+
+def try_install(source: object, python: str, *, rust: bool, tests: bool = False) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        run(python, "-m", "venv", folder / "env")
+        tools = folder / "env" / "bin"
+        path = os.environ["PATH"].split(os.pathsep)
+        path = [entry for entry in path if rust or not shutil.which("cargo", path=entry)]
+        environment = {**os.environ, "PATH": os.pathsep.join([str(tools), *path]), "PYTHONPATH": ""}
+        commands = [
+            ["pip", "install", "--quiet", f"{source}[test]" if tests else source],
+            ["python", "-c", TRY_IT],
+            ["treequest", "show", "run.db", "--top", "0"],
+            *[["pytest", "-q", "-n", "auto", "-p", "no:cacheprovider", ROOT / "tests"]] * tests,
+        ]
+        for name, *arguments in commands:
+            run(tools / name, *arguments, cwd=folder, env=environment)
+
+
+def is_free_threaded(python: str) -> bool:
+    program = "import sys, sysconfig; sys.exit(not sysconfig.get_config_var('Py_GIL_DISABLED'))"
+    return subprocess.run([python, "-c", program]).returncode == 0
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--python", action="append", default=[], help="may be given several times")
+    pythons = parser.parse_args().python
+    wheel, sdist = build()
+    try_install(wheel, sys.executable, rust=False)
+    try_install(sdist, sys.executable, rust=True)
+    try_install(f"git+{ROOT.as_uri()}", sys.executable, rust=True)
+    for python in pythons:
+        from_source = is_free_threaded(python)
+        try_install(sdist if from_source else wheel, python, rust=from_source, tests=True)

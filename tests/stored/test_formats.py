@@ -1,0 +1,32 @@
+"""What each released format stored still opens whole."""
+
+import json
+import pickle
+import shutil
+from pathlib import Path
+
+import pytest
+from stored.make_fixtures import summary
+
+import treequest as tq
+from treequest.store.database import FORMAT
+
+HERE = Path(__file__).parent
+PICKLES = sorted(HERE.glob("format-*/*.pkl"))
+
+
+def test_every_format_has_fixtures():
+    assert {path.parent.name for path in PICKLES} == {f"format-{n + 1}" for n in range(FORMAT)}
+
+
+@pytest.mark.parametrize("path", PICKLES, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_a_stored_search_opens_and_resumes(path, tmp_path):
+    expected = json.loads(path.with_name("summaries.json").read_text())[path.stem]
+    algo, state, best = pickle.loads(path.read_bytes())
+    assert summary(state) == expected and best is state.tree.best()
+    checkpoint = shutil.copy(path.with_suffix(".db"), tmp_path)
+    assert summary(tq.load(checkpoint)) == expected
+    generators = dict.fromkeys("ab", lambda parent: ("more", 0.5))
+    result = tq.search(generators, budget=9, algorithm=algo, checkpoint=checkpoint)
+    texts = sum(node.state == "text" for node in state.tree.get_nodes())
+    assert (result.calls, result.failures, result.cost) == (9, 1, 2 * texts)
