@@ -1,0 +1,36 @@
+"""Language models as generators and judges. `ChatModel` needs the `llm` extra."""
+
+from typing import TYPE_CHECKING
+
+from treequest.llm.errors import (
+    InvalidReplyError,
+    ModelError,
+    RefusalError,
+    ScorerError,
+    TruncatedReplyError,
+)
+from treequest.llm.extra import on_first_use
+from treequest.llm.protocol import Model
+from treequest.llm.refine import Answer, arefiner, refiner
+from treequest.llm.usage import Usage, metered, report_usage
+
+if TYPE_CHECKING:
+    from treequest.llm.chat import ChatModel
+else:
+    __getattr__ = on_first_use(__name__, {"chat": ["ChatModel"]})
+
+__all__ = [
+    "Answer",
+    "ChatModel",
+    "InvalidReplyError",
+    "Model",
+    "ModelError",
+    "RefusalError",
+    "ScorerError",
+    "TruncatedReplyError",
+    "Usage",
+    "arefiner",
+    "metered",
+    "refiner",
+    "report_usage",
+]

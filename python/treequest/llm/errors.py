@@ -1,0 +1,35 @@
+"""What a model call can raise. Every one of these pickles, and none holds an API key."""
+
+from typing import Any
+
+
+class ModelError(RuntimeError):
+    """A call gave no usable answer. `status` is the HTTP status, if the server reported failure."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class InvalidReplyError(ModelError):
+    """The model replied, but not usably. `text` is its last reply."""
+
+    def __init__(self, message: str, text: str = "") -> None:
+        super().__init__(message)
+        self.text = text
+
+
+class TruncatedReplyError(InvalidReplyError):
+    """The reply stopped before its end."""
+
+
+class RefusalError(InvalidReplyError):
+    """The model, or the server's content filter, declined to answer."""
+
+
+class ScorerError(RuntimeError):
+    """A refiner's scorer failed. `answer` is the `Answer` that was paid for, with no score."""
+
+    def __init__(self, message: str, answer: Any = None) -> None:
+        super().__init__(message)
+        self.answer = answer

@@ -1,0 +1,115 @@
+"""A chat-completions server on loopback, which the real SDK talks to."""
+
+import json
+import threading
+from collections import deque
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+from llm.strict_rules import broken_rules
+
+TOKENS_IN, TOKENS_OUT = 100, 20
+
+
+@dataclass
+class Raw:
+    """A response, exactly as it is to be sent."""
+
+    body: Any
+    status: int = 200
+
+
+def reply(content, finish_reason="stop", **message):
+    if isinstance(content, dict):
+        content = json.dumps(content)
+    message = {"role": "assistant", "content": content, **message}
+    return Raw(
+        {
+            "choices": [{"index": 0, "message": message, "finish_reason": finish_reason}],
+            "usage": {"prompt_tokens": TOKENS_IN, "completion_tokens": TOKENS_OUT},
+        }
+    )
+
+
+def failure(status, message="it broke"):
+    return Raw({"error": {"message": message}}, status)
+
+
+def example_of(schema, root=None, index=0, label="text"):
+    """Something that fits a schema. A list of integers counts up, so it is a ranking too."""
+    root = root or schema
+    if "$ref" in schema:
+        return example_of(root["$defs"][schema["$ref"].split("/")[-1]], root, index, label)
+    if "anyOf" in schema:
+        return example_of(schema["anyOf"][-1], root, index, label)
+    if "enum" in schema:
+        return schema["enum"][0]
+    if schema["type"] == "object":
+        return {name: example_of(it, root, 0, name) for name, it in schema["properties"].items()}
+    if schema["type"] == "array":
+        count = schema.get("minItems", 2)
+        return [example_of(schema["items"], root, index, label) for index in range(count)]
+    number = schema.get("minimum", 1) + index
+    return {"string": f"{label} {index}", "boolean": True, "null": None}.get(schema["type"], number)
+
+
+class ChatServer(ThreadingHTTPServer):
+    """Sends what `script` holds, and after that what `answer(request)` gives."""
+
+    request_queue_size = 256
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.script = deque()
+        self.requests = []
+        self.headers = []
+        threading.Thread(target=self.serve_forever, args=[0.005], daemon=True).start()
+
+    def __exit__(self, *error):
+        self.shutdown()
+        self.server_close()
+
+    def will_send(self, *replies):
+        self.script.extend(replies)
+
+    @property
+    def prompts(self):
+        return [request["messages"][-1]["content"] for request in self.requests]
+
+    def answer(self, request):
+        if form := request.get("response_format"):
+            return example_of(form["json_schema"]["schema"])
+        return "an answer"
+
+    def respond(self, request):
+        form = request.get("response_format", {}).get("json_schema", {})
+        if form.get("strict") and (broken := broken_rules(form)):
+            return failure(400, f"invalid schema: {broken}")
+        response = self.script.popleft() if self.script else self.answer(request)
+        return response if isinstance(response, Raw) else reply(response)
+
+    def handle_error(self, request, client_address):
+        """A client that hangs up early is part of some tests."""
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append(request)
+        self.server.headers.append(self.headers)
+        response = self.server.respond(request)
+        body = response.body if isinstance(response.body, str) else json.dumps(response.body)
+        self.send_response(response.status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(body.encode())))
+        self.send_header("Retry-After-Ms", "1")
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+    def log_message(self, *arguments):
+        """Quiet."""
