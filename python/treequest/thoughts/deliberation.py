@@ -1,0 +1,117 @@
+"""A deliberation's record. Each phase takes one and returns a new one with more filled in."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from treequest import _core
+from treequest._core import Tree
+from treequest.algos.state import SearchState
+from treequest.llm.usage import Usage
+from treequest.thoughts import report
+from treequest.thoughts.beam import BARE_TREE
+from treequest.thoughts.criteria import DEFAULT_CRITERIA, Criterion
+
+
+@dataclass(frozen=True, repr=False)
+class Branch:
+    """One lens's hypothesis. What a later phase sets is `None` or empty until then."""
+
+    lens: str
+    name: str
+    argument: str
+    signals: tuple[str, ...] = ()
+    counter_evidence: tuple[str, ...] = ()
+    # Set by `score`.
+    ratings: dict[str, float] = field(default_factory=dict)
+    raw_score: float | None = None
+    reasoning: str = ""
+    blind_spot: str = ""
+    # Set by `rerank`. The first place is 1.
+    rank: int | None = None
+    calibrated_score: float | None = None
+    # Set by `prune`.
+    kept: bool | None = None
+
+    def __repr__(self) -> str:
+        """Readable text, since this is what a page and a checkpoint show for the node."""
+        return report.branch_text(self)
+
+
+@dataclass(frozen=True, repr=False)
+class Deliberation:
+    """`print` gives its report. `top_k`, `render` and `save` accept it.
+
+    Attributes:
+        branches: In the order of the lenses, and best first once they are ranked.
+        failures: Why a lens has no hypothesis, or no raw score.
+        ranking_fallback: Why the ranking is only the order of the raw scores, if it is.
+        conclusion: An instance of the conclusion's schema.
+    """
+
+    case: str
+    branches: tuple[Branch, ...] = ()
+    failures: dict[str, str] = field(default_factory=dict)
+    criteria: tuple[Criterion, ...] = DEFAULT_CRITERIA
+    ranking_reasoning: str = ""
+    ranking_fallback: str | None = None
+    conclusion: Any = None
+    usage: Usage = field(default_factory=Usage)
+
+    @property
+    def kept(self) -> list[Branch]:
+        return [branch for branch in self.branches if branch.kept]
+
+    @property
+    def discarded(self) -> list[Branch]:
+        return [branch for branch in self.branches if branch.kept is False]
+
+    @property
+    def winner(self) -> Branch | None:
+        """The best branch, once they are ranked or pruned."""
+        return next((branch for branch in self.branches if branch.rank == 1 or branch.kept), None)
+
+    @cached_property
+    def search_tree(self) -> SearchState[Any]:
+        """The case and the conclusion at the root, and a node a branch, whose action is its lens.
+
+        A node's score is its calibrated one, or else its raw one, or else 0, below their scale.
+        """
+        root = {"case": self.case}
+        if self.conclusion is not None:
+            root["conclusion"] = report.conclusion_text(self.conclusion)
+        state = SearchState(_core.new_tree(BARE_TREE, root))
+        for branch in self.branches:
+            score = branch.calibrated_score or branch.raw_score or 0.0
+            _core.add_result(state, BARE_TREE, (branch, score), -1, branch.lens)
+        return state
+
+    @property
+    def tree(self) -> Tree[Any]:
+        return self.search_tree.tree
+
+    @property
+    def annotations(self) -> dict[str, str]:
+        """What a page shows beside the tree."""
+        return report.highlights(self)
+
+    def report(self) -> str:
+        """The scores, what was kept, what pruning lost, and the conclusion, as plain text."""
+        return report.full_text(self)
+
+    def render(
+        self, output_basename: str | os.PathLike[str], *, format: str = "html", **options: Any
+    ) -> None:
+        """`treequest.render`, with the winner and the conclusion as annotations."""
+        from treequest.vis import render
+
+        notes = {**self.annotations, **(options.pop("annotations", None) or {})}
+        render(self.search_tree, output_basename, format=format, annotations=notes, **options)
+
+    def __str__(self) -> str:
+        return self.report()
+
+    def __repr__(self) -> str:
+        winner = self.winner and self.winner.name
+        return f"Deliberation(branches={len(self.branches)}, winner={winner!r})"

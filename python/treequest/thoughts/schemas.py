@@ -1,0 +1,87 @@
+"""The shapes of a model's replies. Reasoning comes first, since a model writes fields in order."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, Field, WithJsonSchema, create_model
+
+from treequest.llm.protocol import Model, SchemaT
+from treequest.thoughts.criteria import HIGHEST_RATING, LOWEST_RATING, Criterion
+
+
+def ask(llm: Model, prompt: str, schema: type[SchemaT]) -> SchemaT:
+    """`llm.json`. A user's own model may also give a dict, which is validated here."""
+    return schema.model_validate(llm.json(prompt, schema))
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("it must not be empty")
+    return text.strip()
+
+
+_Text = Annotated[str, AfterValidator(_not_blank)]
+# llama.cpp enforces bounds only on integers, so that is what we ask for. A 7.5 is still welcome.
+_Rating = Annotated[
+    float,
+    Field(ge=LOWEST_RATING, le=HIGHEST_RATING),
+    WithJsonSchema({"type": "integer", "minimum": LOWEST_RATING, "maximum": HIGHEST_RATING}),
+]
+
+
+class Hypothesis(BaseModel):
+    name: _Text = Field(description="A title of a few words")
+    argument: _Text = Field(description="How it explains the case, in one paragraph")
+    signals: list[str] = Field(description="The facts of the case that point to it")
+    counter_evidence: list[str] = Field(description="The facts of the case that count against it")
+
+
+class Conclusion(BaseModel):
+    """What an inquiry found, and what to do about it."""
+
+    summary: _Text = Field(description="The finding, in a sentence or two")
+    background: str = Field(description="What lies behind it, and how it works")
+    recommendation: str = Field(description="What to do next")
+    open_questions: list[str] = Field(description="What is still unknown")
+
+
+class NextSteps(BaseModel):
+    candidates: list[str] = Field(description="Each is one possible next step")
+
+
+class Valuation(BaseModel):
+    reasoning: str
+    rating: _Rating
+
+
+def assessment_schema(criteria: tuple[Criterion, ...]) -> Any:
+    # A criterion can have any name, and a field cannot.
+    fields: dict[str, Any] = {
+        f"rating_{index}": (_Rating, Field(alias=criterion.name))
+        for index, criterion in enumerate(criteria)
+    }
+    return create_model(
+        "Assessment",
+        reasoning=(str, Field(description="Its strengths and weaknesses, in a few sentences")),
+        blind_spot=(str, Field(description="What it cannot see or explain")),
+        ratings=(create_model("Ratings", **fields), ...),
+    )
+
+
+def ranking_schema(count: int) -> Any:
+    def is_permutation(order: list[int]) -> list[int]:
+        if missing := sorted(set(range(1, count + 1)).difference(order)):
+            raise ValueError(f"each number must appear exactly once, and it lacks {missing}")
+        return order
+
+    number: Any = _number_up_to(count)
+    listed = Field(min_length=count, max_length=count, description="The numbers, best first")
+    order = Annotated[list[number], listed, AfterValidator(is_permutation)]
+    return create_model("Ranking", reasoning=(str, ...), order=(order, ...))
+
+
+def vote_schema(count: int) -> Any:
+    return create_model("Vote", reasoning=(str, ...), best=(_number_up_to(count), ...))
+
+
+def _number_up_to(count: int) -> Any:
+    return Annotated[int, Field(ge=1, le=count)]

@@ -1,0 +1,1 @@
+from llm.fixtures import model, server  # noqa: F401
