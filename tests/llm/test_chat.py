@@ -112,7 +112,6 @@ def test_what_is_inside_a_string_stays_as_it_is(server, model, note):
         ('{"note": , "chance": 0.5}', "left out"),
         (f'[{GOOD}, {{"note": "other", "chance": 0}}]', "several different"),
         ('{"chance": 0.5, "note": "it is safe unless', "never closed"),
-        (reply('{"note": "x", "chance": 0.', "length"), "cut off"),
     ],
 )
 def test_a_bad_reply_is_sent_back_with_the_reason(server, model, call, bad, complaint):
@@ -122,6 +121,14 @@ def test_a_bad_reply_is_sent_back_with_the_reason(server, model, call, bad, comp
     assert (question, answer["role"]) == (server.requests[0]["messages"][0], "assistant")
     assert complaint in retry["content"]
     assert model.usage.calls == 2
+
+
+def test_a_cut_off_reply_is_asked_for_afresh_and_shorter(server, call):
+    server.will_send(reply('{"note": "rambling", "chance": 0.', "length"), GOOD)
+    assert call("json", "Judge.", Verdict) == FINE
+    [retry] = server.requests[1]["messages"]
+    assert retry["content"].startswith(server.prompts[0])
+    assert "cut off" in retry["content"]
 
 
 def test_attempts_are_bounded_and_the_last_reply_is_kept(server, call):

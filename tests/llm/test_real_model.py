@@ -22,7 +22,7 @@ def llm():
         pytest.skip("set TREEQUEST_MODEL_URL and TREEQUEST_MODEL to use a local model")
     assert urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1"), "the server must be local"
     prices = {"input_price": 1, "output_price": 1}
-    return ChatModel(os.environ["TREEQUEST_MODEL"], url, temperature=0.7, max_tokens=400, **prices)
+    return ChatModel(os.environ["TREEQUEST_MODEL"], url, temperature=0.7, max_tokens=600, **prices)
 
 
 def test_a_deliberation(llm):

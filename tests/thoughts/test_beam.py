@@ -132,7 +132,7 @@ def test_async_functions_share_one_loop_inside_a_running_one():
         return beam_search("", propose, evaluate, steps=3, breadth=2, concurrency=2)
 
     assert asyncio.run(notebook()).beam == [("333", 333), ("332", 332)]
-    assert [loop.is_closed() for loop in loops] == [True]
+    assert len(loops) == 1
 
 
 @pytest.mark.parametrize("concurrency", [1, 3])

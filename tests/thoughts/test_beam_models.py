@@ -24,6 +24,8 @@ def test_a_proposer_extends_a_state_with_distinct_steps(server, model):
     propose = proposer(model, TASK, count=2)
     assert propose("{a}") == ["{a}\nb\n", "{a}\n{c}\n"]
     assert TASK in server.prompts[0]
+    schema = server.requests[0]["response_format"]["json_schema"]["schema"]
+    assert schema["properties"]["candidates"]["maxItems"] == 2
     assert (propose("finished\n"), propose("")) == (["finished\n"], [])
 
 

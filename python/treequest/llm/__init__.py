@@ -6,12 +6,12 @@ from treequest.llm.errors import (
     InvalidReplyError,
     ModelError,
     RefusalError,
-    ScorerError,
     TruncatedReplyError,
 )
 from treequest.llm.extra import on_first_use
 from treequest.llm.protocol import Model
 from treequest.llm.refine import Answer, arefiner, refiner
+from treequest.llm.unscored import ScorerError
 from treequest.llm.usage import Usage, metered, report_usage
 
 if TYPE_CHECKING:

@@ -22,7 +22,7 @@ _Request = dict[str, Any]
 
 _SCHEMA_PROMPT = "{}\n\nReply with one JSON object and nothing else. It must fit this schema:\n{}"
 _RETRY_PROMPT = "That reply cannot be used: {}.\nSend the whole JSON object again, corrected."
-_CUT_OFF = "it was cut off at the token limit, and must be shorter"
+_BE_BRIEF = "An earlier reply was cut off at the token limit, so keep every field brief."
 
 _SDK_OPTIONS = inspect.signature(Completions.create).parameters.keys()
 _OUR_OPTIONS = ("self", "model", "messages", "response_format", "stream", "n")
@@ -135,7 +135,11 @@ class ChatModel:
                 return parse(text, schema)
             except InvalidReplyError as error:
                 problem = error
-            turns = [question, text.strip() or "(nothing)", _RETRY_PROMPT.format(problem)]
+            if cut_off:
+                # Showing it again would cost as much as the limit, and invite the same rambling.
+                turns = [f"{question}\n\n{_BE_BRIEF}"]
+            else:
+                turns = [question, text.strip() or "(nothing)", _RETRY_PROMPT.format(problem)]
         summary = f"{self.name} gave no valid {schema.__name__} in {self.json_attempts} attempt(s)"
         raise type(problem)(f"{summary}; the last reply failed because {problem}", text)
 
@@ -201,7 +205,7 @@ def _parse_if_whole(text: str, schema: type[SchemaT]) -> SchemaT:
     try:
         return schema.model_validate_json(text)
     except ValueError:
-        raise TruncatedReplyError(_CUT_OFF, text) from None
+        raise TruncatedReplyError("it was cut off at the token limit", text) from None
 
 
 def _check_options(options: Mapping[str, Any]) -> dict[str, Any]:

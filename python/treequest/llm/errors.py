@@ -1,7 +1,5 @@
 """What a model call can raise. Every one of these pickles, and none holds an API key."""
 
-from typing import Any
-
 
 class ModelError(RuntimeError):
     """A call gave no usable answer. `status` is the HTTP status, if the server reported failure."""
@@ -25,11 +23,3 @@ class TruncatedReplyError(InvalidReplyError):
 
 class RefusalError(InvalidReplyError):
     """The model, or the server's content filter, declined to answer."""
-
-
-class ScorerError(RuntimeError):
-    """A refiner's scorer failed. `answer` is the `Answer` that was paid for, with no score."""
-
-    def __init__(self, message: str, answer: Any = None) -> None:
-        super().__init__(message)
-        self.answer = answer

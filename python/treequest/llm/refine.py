@@ -6,12 +6,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from treequest.llm.errors import ScorerError, TruncatedReplyError
+from treequest.llm.errors import TruncatedReplyError
 from treequest.llm.prompting import check_filled, check_template
 from treequest.llm.protocol import Model, check_model
-from treequest.llm.steps import Steps, arun_steps, is_async, run_steps
+from treequest.llm.steps import Steps, arun_steps, run_steps
+from treequest.llm.unscored import ScorerError, Shelf
 from treequest.llm.usage import metered
 from treequest.run.outcome import Outcome
+from treequest.run.workers import is_async
 
 DRAFT_PROMPT = "{task}"
 REVISE_PROMPT = """\
@@ -66,13 +68,15 @@ class _Refining:
         self.revise_prompt = check_template(
             "revise_prompt", revise_prompt, ["answer"], ["task", "feedback"]
         )
-        self.unscored: list[Answer] = []
+        self._shelf = Shelf()
+
+    @property
+    def unscored(self) -> list[Answer]:
+        """The answers on which the scorer failed, wherever the calls ran."""
+        return list(self._shelf.answers.values())
 
     def _check_callees(self) -> None:
         check_model("llm", self.llm, "text")
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "unscored": []}
 
     def _prompt(self, parent: Answer | str | None) -> str:
         if parent is None:
@@ -103,12 +107,12 @@ class _Refining:
             try:
                 score, feedback = _read_verdict((yield self.score, answer.text))
             except BaseException as error:
-                self.unscored.append(answer)
+                receipt = self._shelf.put(answer)
                 if not isinstance(error, Exception):
                     raise
-                # A search records a failed call's message, so the text outlives any process.
+                # A checkpoint records a failed call's message, so the text goes there too.
                 message = f"the scorer failed with {error!r} on this answer:\n{answer.text}"
-                raise ScorerError(message, answer) from error
+                raise ScorerError(message, answer, meter.usage.cost, receipt) from error
         return Outcome(replace(answer, score=score, feedback=feedback), score, meter.usage.cost)
 
 

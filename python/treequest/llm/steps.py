@@ -1,7 +1,6 @@
 """Logic that serves plain and async callers is a generator: it yields each thing that must be
 waited for, and gets back the result, or the exception."""
 
-import inspect
 from collections.abc import Awaitable, Callable, Generator
 from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
@@ -9,10 +8,6 @@ from typing import Any, Generic, TypeVar
 RequestT = TypeVar("RequestT")
 ResultT = TypeVar("ResultT")
 Steps = Generator[RequestT, Any, ResultT]
-
-
-def is_async(function: Callable[..., Any]) -> bool:
-    return any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
 
 
 def run_steps(steps: Steps[RequestT, ResultT], perform: Callable[[RequestT], Any]) -> ResultT:

@@ -12,7 +12,7 @@ from treequest import _checks, _core
 from treequest._core import Tree
 from treequest.algos.state import SearchState
 from treequest.llm.usage import Usage, metered
-from treequest.thoughts.concurrency import SideLoop, for_each
+from treequest.thoughts.concurrency import for_each, settle
 from treequest.thoughts.paid_work import keeping
 
 StateT = TypeVar("StateT")
@@ -105,10 +105,10 @@ def beam_search(
     result = _start(root, resume)
 
     def expand(parent: int) -> None:
-        proposed = loop.settle(propose(result.tree.get_node(parent).state))  # type: ignore[arg-type]
+        proposed = settle(propose(result.tree.get_node(parent).state))  # type: ignore[arg-type]
         result._level.proposals[parent] = _check_states(proposed)
 
-    with keeping("the beam search", lambda: result), metered() as meter, SideLoop() as loop:
+    with keeping("the beam search", lambda: result), metered() as meter:
         try:
             while (level := result._level).depth < steps:
                 unexpanded = [node for node in level.survivors if node not in level.proposals]
@@ -116,7 +116,7 @@ def beam_search(
                 if not any(level.proposals.values()):
                     break
                 if level.values is None:
-                    _keep_values(result, loop.settle(evaluate(result.pending)))
+                    _keep_values(result, settle(evaluate(result.pending)))
                 _finish_level(result, breadth)
         finally:
             result.usage += meter.usage

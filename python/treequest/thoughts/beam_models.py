@@ -29,13 +29,14 @@ def proposer(
     """
     _check_arguments(llm, task, prompt, "state", "count")
     count = _checks.integer("count", count, minimum=1)
+    schema = schemas.next_steps_schema(count)
 
     def propose(state: str) -> list[str]:
         so_far = _checks.text("a proposer's state (use '' for the root)", state)
         if so_far and not so_far.endswith("\n"):
             so_far += "\n"
         question = prompt.format(task=task, state=so_far.rstrip("\n"), count=count)
-        candidates = schemas.ask(llm, question, schemas.NextSteps).candidates
+        candidates = schemas.ask(llm, question, schema).candidates
         steps = list(dict.fromkeys(filter(None, map(str.strip, candidates))))[:count]
         return [f"{so_far}{step}\n" for step in steps] or ([so_far] if so_far else [])
 

@@ -1,12 +1,13 @@
 """Concurrent calls on threads, so that it makes no difference whether the caller has a loop."""
 
-import asyncio
 import contextvars
 import logging
 import threading
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
+
+from treequest.run.workers import Workers
 
 ItemT = TypeVar("ItemT")
 
@@ -56,41 +57,12 @@ def for_each(task: Callable[[ItemT], None], items: Sequence[ItemT], concurrency:
         worker.result()
 
 
-class SideLoop:
-    """One event loop on a thread of its own, started if a user's function turns out to be async."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._thread: threading.Thread | None = None
-        self._started: Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = Future()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        if self._thread:
-            loop, closing = self._started.result()
-            loop.call_soon_threadsafe(closing.set)
-            self._thread.join()
-
-    def settle(self, result: Any) -> Any:
-        """`result`, awaited if it is awaitable."""
-        if not hasattr(result, "__await__"):
-            return result
-        with self._lock:
-            if not self._thread:
-                self._thread = threading.Thread(
-                    target=asyncio.run, args=[self._serve()], daemon=True
-                )
-                self._thread.start()
-        loop, _ = self._started.result()
-        return asyncio.run_coroutine_threadsafe(_awaited(result), loop).result()
-
-    async def _serve(self) -> None:
-        closing = asyncio.Event()
-        self._started.set_result((asyncio.get_running_loop(), closing))
-        await closing.wait()
-
-
-async def _awaited(awaitable: Awaitable[Any]) -> Any:
-    return await awaitable
+def settle(result: Any) -> Any:
+    """`result`, awaited if a user's function was async. The loop is the one that `search` uses."""
+    if not hasattr(result, "__await__"):
+        return result
+    future = Workers(None, None, inline=False).on_loop(result)
+    try:
+        return future.result()
+    finally:
+        future.cancel()

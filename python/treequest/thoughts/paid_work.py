@@ -21,7 +21,7 @@ def keeping(activity: str, result_so_far: Callable[[], Any]) -> Iterator[None]:
     except BaseException as error:
         advice = "The work so far is in this exception's `result`; pass that as resume= to go on."
         if not isinstance(error, Exception):
-            error.result = result_so_far()  # type: ignore[attr-defined]
+            vars(error)["result"] = result_so_far()
             error.add_note(advice)
             raise
         message = f"{activity} failed with {describe(error)}\n{advice}"

@@ -20,6 +20,7 @@ def _not_blank(text: str) -> str:
 
 
 _Text = Annotated[str, AfterValidator(_not_blank)]
+_Reasoning = Annotated[str, Field(description="A few sentences")]
 # llama.cpp enforces bounds only on integers, so that is what we ask for. A 7.5 is still welcome.
 _Rating = Annotated[
     float,
@@ -28,11 +29,17 @@ _Rating = Annotated[
 ]
 
 
+def _list_field(description: str, longest: int = 6) -> Any:
+    """The bound stops a model that repeats itself until the token limit. A longer list is paid for
+    all the same, so validation lets it through."""
+    return Field(description=description, json_schema_extra={"maxItems": longest})
+
+
 class Hypothesis(BaseModel):
     name: _Text = Field(description="A title of a few words")
     argument: _Text = Field(description="How it explains the case, in one paragraph")
-    signals: list[str] = Field(description="The facts of the case that point to it")
-    counter_evidence: list[str] = Field(description="The facts of the case that count against it")
+    signals: list[str] = _list_field("The facts of the case that point to it")
+    counter_evidence: list[str] = _list_field("The facts of the case that count against it")
 
 
 class Conclusion(BaseModel):
@@ -41,15 +48,11 @@ class Conclusion(BaseModel):
     summary: _Text = Field(description="The finding, in a sentence or two")
     background: str = Field(description="What lies behind it, and how it works")
     recommendation: str = Field(description="What to do next")
-    open_questions: list[str] = Field(description="What is still unknown")
-
-
-class NextSteps(BaseModel):
-    candidates: list[str] = Field(description="Each is one possible next step")
+    open_questions: list[str] = _list_field("What is still unknown")
 
 
 class Valuation(BaseModel):
-    reasoning: str
+    reasoning: _Reasoning
     rating: _Rating
 
 
@@ -76,11 +79,16 @@ def ranking_schema(count: int) -> Any:
     number: Any = _number_up_to(count)
     listed = Field(min_length=count, max_length=count, description="The numbers, best first")
     order = Annotated[list[number], listed, AfterValidator(is_permutation)]
-    return create_model("Ranking", reasoning=(str, ...), order=(order, ...))
+    return create_model("Ranking", reasoning=(_Reasoning, ...), order=(order, ...))
+
+
+def next_steps_schema(count: int) -> Any:
+    candidates = _list_field("Each is one possible next step", count)
+    return create_model("NextSteps", candidates=(list[str], candidates))
 
 
 def vote_schema(count: int) -> Any:
-    return create_model("Vote", reasoning=(str, ...), best=(_number_up_to(count), ...))
+    return create_model("Vote", reasoning=(_Reasoning, ...), best=(_number_up_to(count), ...))
 
 
 def _number_up_to(count: int) -> Any:
