@@ -199,7 +199,7 @@ def propose(state):
     if state and both.wait() == 0:
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
     if state:
-        noticed.wait()
+        noticed.wait(30)
     return [state + letter for letter in ("x" if state else "abcd")]
 
 try:

@@ -105,6 +105,14 @@ def test_calls_overlap_and_are_counted_inside_a_running_loop(server, model):
     assert (result.usage.calls, result.usage.cost) == (10, pytest.approx(12))
 
 
+def test_a_model_of_ones_own_may_be_async_and_give_dicts():
+    class Awaited(Panel):
+        async def json(self, prompt, schema):
+            return super().json(prompt, schema).model_dump(by_alias=True)
+
+    assert scores(deliberate(CASE, LENSES, Awaited())) == scores(deliberate(CASE, LENSES, Panel()))
+
+
 def test_a_failed_branch_or_score_loses_no_other():
     panel = Panel({("Hypothesis", "time"): OSError("down"), ("Assessment", "heat"): OSError("odd")})
     result = deliberate(CASE, LENSES, panel)

@@ -113,7 +113,10 @@ def _check_url(url: str) -> str:
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise ValueError("base_url must start with http:// or https://, and name a host")
     if "@" in parts.netloc or parts.query:
-        raise ValueError("base_url must hold no credentials or query; use api_key or extra_query")
+        raise ValueError(
+            "base_url must hold no credentials or query; pass a key as api_key=, and other "
+            "parameters as extra_query="
+        )
     return url.rstrip("/")
 
 

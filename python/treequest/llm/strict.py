@@ -37,7 +37,7 @@ def response_format(name: str, schema: Schema) -> dict[str, Any]:
     size = _Size()
     try:
         narrowed = _narrow(schema, size)
-        strict = size.is_allowed() and _depth(narrowed, narrowed.get("$defs", {})) <= 10
+        strict = size.is_allowed() and _depth(narrowed, narrowed, {}) <= 10
     except _InexpressibleError:
         strict = False
     name = re.sub("[^a-zA-Z0-9_-]", "_", name)[:64]
@@ -97,11 +97,14 @@ def _narrow(node: Any, size: _Size) -> Schema:
     return narrowed
 
 
-def _depth(node: Schema, definitions: dict[str, Schema]) -> int:
-    """Levels of nested objects. Recursion is allowed, so a definition counts once on a path."""
+def _depth(node: Schema, root: Schema, known: dict[str, int]) -> int:
+    """Levels of nested objects. Recursion is allowed, so a way back adds none."""
     if "$ref" in node:
-        others = dict(definitions)
-        return _depth(others.pop(node["$ref"].rpartition("/")[2], {}), others)
+        name = node["$ref"].rpartition("/")[2]
+        if name not in known:
+            known[name] = 0
+            known[name] = _depth(root.get("$defs", {}).get(name, {}), root, known)
+        return known[name]
     parts = [*node.get("properties", {}).values(), *node.get("anyOf", ())]
     parts += [node["items"]] if "items" in node else []
-    return ("properties" in node) + max((_depth(part, definitions) for part in parts), default=0)
+    return ("properties" in node) + max((_depth(part, root, known) for part in parts), default=0)

@@ -4,7 +4,7 @@ import contextvars
 import logging
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 from treequest.run.workers import Workers
@@ -26,10 +26,12 @@ def for_each(task: Callable[[ItemT], None], items: Sequence[ItemT], concurrency:
         return
     remaining = iter(items)
     lock = threading.Lock()
-    stopped = threading.Event()
+    started, stopped = threading.Event(), threading.Event()
     end: Any = object()
 
     def work() -> None:
+        # Ctrl-C inside `submit` can leave a thread that nobody waits for. It must have no task.
+        started.wait()
         try:
             while not stopped.is_set():
                 with lock:
@@ -46,15 +48,25 @@ def for_each(task: Callable[[ItemT], None], items: Sequence[ItemT], concurrency:
     try:
         for _ in range(min(concurrency, len(items))):
             workers.append(pool.submit(contextvars.copy_context().run, work))
-        wait(workers, return_when=FIRST_EXCEPTION)
+        started.set()
+        _wait_for(workers)
     except KeyboardInterrupt:
+        stopped.set()
         logger.warning("Waiting for the calls under way. Press Ctrl-C again to abandon them.")
         raise
     finally:
         stopped.set()
-        pool.shutdown()
+        started.set()
+        pool.shutdown(wait=False)
+        _wait_for(workers)
     for worker in workers:
         worker.result()
+
+
+def _wait_for(futures: list[Future[Any]]) -> None:
+    # An endless wait misses a Ctrl-C that comes just before it, and on Windows any Ctrl-C.
+    while wait(futures, timeout=0.1).not_done:
+        pass
 
 
 def settle(result: Any) -> Any:
@@ -63,6 +75,7 @@ def settle(result: Any) -> Any:
         return result
     future = Workers(None, None, inline=False).on_loop(result)
     try:
+        _wait_for([future])
         return future.result()
     finally:
         future.cancel()

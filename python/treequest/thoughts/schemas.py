@@ -5,12 +5,13 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, Field, WithJsonSchema, create_model
 
 from treequest.llm.protocol import Model, SchemaT
+from treequest.thoughts.concurrency import settle
 from treequest.thoughts.criteria import HIGHEST_RATING, LOWEST_RATING, Criterion
 
 
 def ask(llm: Model, prompt: str, schema: type[SchemaT]) -> SchemaT:
-    """`llm.json`. A user's own model may also give a dict, which is validated here."""
-    return schema.model_validate(llm.json(prompt, schema))
+    """`llm.json`. A user's own model may also be async, or give a dict to be validated."""
+    return schema.model_validate(settle(llm.json(prompt, schema)))
 
 
 def _not_blank(text: str) -> str:

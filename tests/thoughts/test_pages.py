@@ -1,0 +1,47 @@
+"""The manual's pages and the examples, run against the loopback server, and what they write."""
+
+import pytest
+
+import treequest as tq
+from support import ROOT, outline, run_examples, run_python
+from thoughts.panel import CASE, LENSES, Panel
+from treequest.thoughts import beam_search, deliberate
+
+
+def test_the_page_on_models(server, tmp_path):
+    printed = run_examples(ROOT / "docs" / "models.md", tmp_path)
+    assert "Usage(calls=2, input_tokens=200, output_tokens=40" in printed
+    assert len(server.requests) == 2 + 16
+
+
+def test_the_page_on_thoughts(server, tmp_path):
+    assert "What pruning lost" in run_examples(ROOT / "docs" / "thoughts.md", tmp_path)
+    assert {page.name for page in tmp_path.glob("*.html")} == {"bread.html", "beam.html"}
+
+
+@pytest.mark.parametrize(("name", "finding"), [("behaviour", "Summary"), ("incident", "Cause")])
+def test_the_examples(server, tmp_path, name, finding):
+    printed = run_python(ROOT / "examples" / f"deliberate_{name}.py", "any-model", cwd=tmp_path)
+    assert f"Conclusion\n  {finding}: " in printed
+    assert f"{finding}: " in (tmp_path / f"{name}.html").read_text("utf-8")
+    assert len(server.requests) == 10
+
+
+def test_a_deliberations_page_has_the_branches_the_winner_and_the_conclusion(tmp_path):
+    result = deliberate(f"{CASE}<script>alert(1)</script>", LENSES, Panel())
+    result.render(tmp_path / "own", annotations={"Baker": "a-note"})
+    tq.render(result, tmp_path / "plain", format="html")
+    own, plain = ((tmp_path / f"{name}.html").read_text("utf-8") for name in ("own", "plain"))
+    expected = [*(f"argument-of-{lens}" for lens in LENSES), "(heat, kept)", "summary-of-heat"]
+    assert all(text in page for text in expected for page in (own, plain))
+    assert "a-note" in own
+    assert "<script>alert" not in own
+
+
+def test_results_are_saved_and_loaded(tmp_path):
+    beam = beam_search(1, lambda n: [n * 2, n * -3], list, steps=3, breadth=2)
+    for result in (beam, deliberate(CASE, LENSES, Panel())):
+        tq.save(result, tmp_path / "run.db")
+        loaded = tq.load(tmp_path / "run.db")
+        assert outline(loaded) == outline(result)
+        assert loaded.tree.root.state == result.tree.root.state
