@@ -24,7 +24,9 @@ def json_schema(model: Any) -> Schema:
     if not (isinstance(model, type) and issubclass(model, BaseModel)):
         raise TypeError(f"schema must be a subclass of pydantic.BaseModel, not {model!r}")
     schema = model.model_json_schema()
-    # A recursive model is only a reference to its own definition.
+    # A recursive model is only a reference to its own definition, which older pydantic wraps.
+    if len(schema.get("allOf", ())) == 1:
+        schema.update(schema.pop("allOf")[0])
     if reference := schema.pop("$ref", None):
         schema.update(schema["$defs"][reference.rpartition("/")[2]])
     if schema.get("type") != "object":
