@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from types import GenericAlias
 from typing import Any, Generic, Self, TypeVar, final
 
@@ -13,6 +13,7 @@ __all__ = [
     "Mark",
     "Node",
     "Options",
+    "Rows",
     "Tree",
     "__version__",
     "add_result",
@@ -24,6 +25,7 @@ __all__ = [
     "count_trials",
     "discarded_results",
     "dump_history",
+    "emit",
     "fail",
     "find_trial",
     "fork",
@@ -35,6 +37,7 @@ __all__ = [
     "new_tree",
     "new_trial_id",
     "now_text",
+    "palette",
     "propose",
     "queue_is_filled",
     "queued_nodes",
@@ -43,6 +46,7 @@ __all__ = [
     "scores_by_action",
     "tell",
     "top_pairs",
+    "tree_columns",
     "tree_options",
     "withdraw",
 ]
@@ -147,6 +151,25 @@ def queued_nodes(tree: Tree[_S]) -> dict[str, list[Node[_S]]]: ...
 def scores_by_action(tree: Tree[Any]) -> dict[str, list[float]]: ...
 def metric(tree: Tree[Any], key: str, expand_idx: int) -> float | None: ...
 def metric_by_node(tree: Tree[Any], key: str) -> dict[int, float]: ...
+
+# Rendering.
+@final
+class Rows:
+    def __new__(cls, shape: dict[str, Any], columns: Sequence[list[Any]], count: int) -> Self: ...
+
+def tree_columns(
+    tree: Tree[_S],
+) -> tuple[
+    list[_S | None], dict[str, list[Any]], dict[str, list[Any]], list[tuple[str, str, list[str]]]
+]: ...
+def emit(
+    write: Callable[[bytes], object],
+    value: object,
+    syntax: str,
+    indent: int | None,
+    simplify: Callable[[Any], object],
+) -> None: ...
+def palette(name: str, steps: int) -> list[str] | None: ...
 
 # Storage.
 def dump_history(

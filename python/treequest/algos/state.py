@@ -20,3 +20,8 @@ class SearchState(Generic[NodeStateT]):
     def __repr__(self) -> str:
         best = self.tree.best()
         return f"{type(self).__name__}(nodes={len(self.tree) - 1}, best={best and best.score})"
+
+    def _repr_html_(self) -> str:
+        from treequest.vis.summary import summary_html
+
+        return summary_html(self.tree)

@@ -2,11 +2,15 @@
 
 mod chance;
 mod clock;
+mod columns;
 mod convert;
+mod emit;
 mod errors;
 mod handle;
 mod node;
 mod options;
+mod palette;
+mod scalars;
 mod search;
 mod storage;
 mod tree;
@@ -20,9 +24,12 @@ mod _core {
     #[pymodule_export]
     use crate::{
         clock::now_text,
+        columns::tree_columns,
         convert::check_result,
+        emit::{Rows, emit},
         node::Node,
         options::Options,
+        palette::palette,
         search::{
             add_result, ask, ask_batch, best_since, commit, fail, fork, has_free_slot, new_tree,
             propose, tell, top_pairs, withdraw,

@@ -1,0 +1,105 @@
+"""PDF, PNG, SVG and JPEG, drawn by Graphviz."""
+
+from typing import TYPE_CHECKING, Any
+
+from treequest import _checks
+from treequest.vis.errors import DependencyNotFoundError, RenderError
+from treequest.vis.renderers.color_utils import ColorMap, ink_on
+from treequest.vis.renderers.labels import printable, score_label
+from treequest.vis.renderers.output import Basename, choose_format, open_output
+from treequest.vis.renderers.picture import Box, plan_picture
+from treequest.vis.snapshot import VisualizationSnapshot
+
+if TYPE_CHECKING:
+    from graphviz import Digraph  # type: ignore[import-untyped]
+
+FORMATS = ("png", "pdf", "svg", "jpg", "jpeg")
+READABLE_NODES = 60
+FONT, LINE, BEST_PATH = "Helvetica", "#9aa3b0", "#d55e00"
+
+
+def render_graphviz(
+    snapshot: VisualizationSnapshot[Any],
+    output_basename: Basename,
+    *,
+    format: str,
+    title: str | None = None,
+    show_scores: bool = True,
+    max_label_length: int = 20,
+    color_map: ColorMap = None,
+    max_nodes: int | None = None,
+) -> None:
+    """Draws the tree, with the path to its best node marked.
+
+    Of more than `max_nodes` (by default 60), it shows the best with their ancestors.
+    """
+    format = choose_format(format, FORMATS)
+    graph = build_graph(snapshot, title, show_scores, max_label_length, color_map, max_nodes)
+    save_graph(graph, output_basename, format)
+
+
+def build_graph(
+    snapshot: VisualizationSnapshot[Any],
+    title: str | None,
+    show_scores: bool,
+    max_label_length: int,
+    color_map: ColorMap,
+    max_nodes: int | None,
+) -> "Digraph":
+    try:
+        import graphviz
+    except ImportError as error:
+        raise DependencyNotFoundError("images need a package: pip install graphviz") from error
+
+    def label(*lines: str) -> str:
+        # Graphviz reads backslash escapes, character entities, and <...> as markup.
+        escaped = (graphviz.escape(line.replace("&", "&amp;")) for line in lines if line)
+        literal: str = graphviz.nohtml("\\n".join(escaped))
+        return literal
+
+    length = _checks.integer("max_label_length", max_label_length, 0)
+    limit = READABLE_NODES if max_nodes is None else max_nodes
+    picture = plan_picture(snapshot, limit, length, color_map)
+    title_lines = [] if title is None else map(printable, str(title).splitlines())
+    graph = graphviz.Digraph(
+        graph_attr={"label": label(*title_lines, picture.note), "labelloc": "t", "pad": "0.2"},
+        node_attr={"shape": "box", "style": "filled,rounded", "color": LINE, "height": "0.3"},
+        edge_attr={"color": LINE, "fontcolor": "#4b5563", "arrowhead": "none"},
+    )
+    # Left to right, since siblings outnumber levels and labels are wider than they are tall.
+    graph.graph_attr.update(rankdir="LR", nodesep="0.08", ranksep="0.25", fontname=FONT)
+    graph.node_attr.update(fontname=FONT, fontsize="10", margin="0.1,0.04")
+    graph.edge_attr.update(fontname=FONT, fontsize="9", headport="w", tailport="e")
+
+    for box in picture.boxes:
+        marked = {"color": BEST_PATH, "penwidth": "2.2"} if box.on_best_path else {}
+        text = label(_heading(box, show_scores), box.text)
+        graph.node(str(box.id), text, fillcolor=box.color, fontcolor=ink_on(box.color), **marked)
+        if box.parent_id is not None:
+            style = "dashed" if box.skips_nodes else None
+            text = label(box.edge_label) or None
+            graph.edge(str(box.parent_id), str(box.id), text, style=style, **marked)
+    return graph
+
+
+def _heading(box: Box, show_scores: bool) -> str:
+    if box.score is None:
+        return ""
+    return f"#{box.id}   Score: {score_label(box.score)}" if show_scores else f"#{box.id}"
+
+
+def save_graph(graph: "Digraph", basename: Basename, format: str) -> None:
+    import graphviz
+
+    try:
+        image = graph.pipe(format=format, quiet=True)
+    except graphviz.ExecutableNotFound as error:
+        raise DependencyNotFoundError(
+            "images need Graphviz, and its program `dot` is not on the PATH. Install it with "
+            "`apt install graphviz`, `brew install graphviz` or `winget install graphviz`, "
+            'or use format="html", which needs nothing.'
+        ) from error
+    except graphviz.CalledProcessError as error:
+        raise RenderError(f"Graphviz could not draw the {format}: {error}") from error
+    with open_output(basename, format) as file:
+        file.write(image)

@@ -1,0 +1,71 @@
+"""Mermaid flowcharts, bare or in a Markdown code block."""
+
+import re
+from typing import Any
+
+from treequest import _checks
+from treequest.vis.renderers.color_utils import ColorMap, ink_on
+from treequest.vis.renderers.labels import score_label
+from treequest.vis.renderers.output import Basename, choose_format, open_output
+from treequest.vis.renderers.picture import Box, plan_picture
+from treequest.vis.snapshot import VisualizationSnapshot
+
+FORMATS = ("mermaid", "md", "markdown")
+# Mermaid refuses a diagram of over 50,000 characters or 500 edges.
+DRAWABLE_NODES = 150
+LABEL_LENGTH = 30
+
+# Mermaid reads a label as HTML, Markdown, TeX and icon names. The last two cases start a list.
+_MARKUP = re.compile(r"""["#$%&*:;<>@\[\\\]_`{|}~]|^[-+]|(?<=\d)[.)](?= |$)""")
+
+
+def render_mermaid(
+    snapshot: VisualizationSnapshot[Any],
+    output_basename: Basename,
+    *,
+    format: str = "mermaid",
+    theme: str = "default",
+    max_nodes: int | None = None,
+    color_map: ColorMap = None,
+) -> None:
+    """Writes the tree as a flowchart, with thick edges on the path to its best node.
+
+    Of more than `max_nodes` (by default 150), it shows the best with their ancestors.
+    """
+    format = choose_format(format, FORMATS)
+    if not re.fullmatch(r"[a-zA-Z-]+", _checks.text("theme", theme)):
+        raise ValueError(f"theme must name a Mermaid theme, such as 'dark', not {theme!r}")
+    limit = DRAWABLE_NODES if max_nodes is None else max_nodes
+    picture = plan_picture(snapshot, limit, LABEL_LENGTH, color_map)
+
+    lines = [f"%%{{init: {{'theme':'{theme}'}}}}%%", "graph TD"]
+    if picture.note:
+        lines.append(f'    note["{picture.note}"]')
+    lines += map(_node, picture.boxes)
+    lines += (_edge(box) for box in picture.boxes if box.parent_id is not None)
+    if format != "mermaid":
+        format, lines = "md", ["```mermaid", *lines, "```"]
+    with open_output(output_basename, format) as file:
+        file.write("\n".join([*lines, ""]).encode())
+
+
+def _literal(text: str) -> str:
+    return _MARKUP.sub(_entity, text)
+
+
+def _entity(match: re.Match[str]) -> str:
+    return f"#{ord(match[0])};"
+
+
+def _node(box: Box) -> str:
+    heading = "" if box.score is None else f"ID: {box.id}<br/>Score: {score_label(box.score)}<br/>"
+    return (
+        f'    node{box.id}["{heading + _literal(box.text) or " "}"]\n'
+        f"    style node{box.id} fill:{box.color},color:{ink_on(box.color)}"
+    )
+
+
+def _edge(box: Box) -> str:
+    arrow = "-.->" if box.skips_nodes else "==>" if box.on_best_path else "-->"
+    label = f'|"{_literal(box.edge_label)}"|' if box.edge_label else ""
+    return f"    node{box.parent_id} {arrow}{label} node{box.id}"

@@ -1,0 +1,97 @@
+"""What a static picture shows: the whole tree, or its best nodes with their ancestors."""
+
+import heapq
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from treequest import _checks
+from treequest.vis.renderers.color_utils import ColorMap, ColorScale
+from treequest.vis.renderers.labels import short_label
+from treequest.vis.renderers.outline import NO_PARENT, Outline, outline_of
+from treequest.vis.snapshot import VisualizationSnapshot
+
+ACTION_LENGTH = 30
+
+
+class Box(NamedTuple):
+    id: int
+    score: float | None
+    text: str
+    color: str
+    on_best_path: bool
+    parent_id: int | None
+    """The nearest ancestor in the picture."""
+    edge_label: str
+    skips_nodes: bool
+
+
+@dataclass
+class Picture:
+    boxes: list[Box]
+    note: str
+    """Says how many nodes are left out, if any are."""
+
+
+def plan_picture(
+    snapshot: VisualizationSnapshot[Any], max_nodes: int, label_length: int, color_map: ColorMap
+) -> Picture:
+    """`max_nodes` counts the root."""
+    limit = _checks.integer("max_nodes", max_nodes, 1)
+    outline = outline_of(snapshot)
+    scale = ColorScale(color_map, outline.scores)
+    ids, texts = outline.nodes.columns["id"], outline.nodes.columns["state_repr"]
+
+    size = outline.nodes.size
+    merits = [-math.inf if score is None else score for score in outline.scores]
+    ranking = heapq.nlargest(limit if size > limit else 1, range(size), key=merits.__getitem__)
+    path = _path_from(ranking[0], outline) if ranking else []
+    gap: dict[int, int] = {}
+    if size <= limit:
+        rows = set(range(size))
+    elif len(path) > limit:
+        # Too deep to show whole: keep both ends of the path, and bridge its middle.
+        top = max(1, limit // 4)
+        lower, upper = path[: limit - top], path[-top:]
+        rows, gap = {*lower, *upper}, dict.fromkeys(lower[-1:], upper[0])
+    else:
+        rows = _with_ancestors(ranking, outline, limit)
+
+    boxes, on_path = [], set(path)
+    for row in sorted(rows):
+        score, action = outline.scores[row], outline.actions[row]
+        parent = gap.get(row, outline.parents[row])
+        label = "" if action is None else short_label(action, ACTION_LENGTH)
+        if row in gap:
+            label = f"{len(path) - limit:,} more in between"
+        parent_id = None if parent == NO_PARENT else ids[parent]
+        text, color = short_label(texts[row], label_length), scale(score)
+        boxes.append(
+            Box(ids[row], score, text, color, row in on_path, parent_id, label, row in gap)
+        )
+
+    left_out = size - len(rows)
+    note = f"The best nodes and their ancestors. {left_out:,} of {size - 1:,} nodes are left out."
+    return Picture(boxes, note if left_out else "")
+
+
+def _path_from(row: int, outline: Outline) -> list[int]:
+    path = []
+    while row != NO_PARENT:
+        path.append(row)
+        row = outline.parents[row]
+    return path
+
+
+def _with_ancestors(ranking: list[int], outline: Outline, limit: int) -> set[int]:
+    """Takes nodes in order of merit, until one does not fit together with its ancestors."""
+    rows: set[int] = set()
+    for row in ranking:
+        added = []
+        while row != NO_PARENT and row not in rows:
+            added.append(row)
+            row = outline.parents[row]
+        if len(rows) + len(added) > limit:
+            break
+        rows.update(added)
+    return rows

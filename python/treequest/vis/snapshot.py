@@ -1,0 +1,159 @@
+"""The neutral form of a search, which every renderer reads."""
+
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Any, Generic, Self, TypedDict
+
+from treequest import _core
+from treequest.types import NodeStateT
+from treequest.vis.errors import InvalidStateError
+
+
+class Html(str):
+    """A `state_repr` that the viewer shows as HTML, in a sandbox. Any other is shown as text."""
+
+    __slots__ = ()
+
+
+class AlgoMetrics(TypedDict):
+    display_name: str
+    display_value: str
+
+
+@dataclass
+class NodeSnapshot:
+    id: int
+    trial_id: str | None
+    parent_id: int | None
+    depth: int
+    score: float
+    state_repr: str
+    action_from_parent: str | None
+    created_at: str | None
+    completed_at: str | None
+    status: str | None
+    annotations: dict[str, Any] = field(default_factory=dict)
+    algo_metrics: dict[str, bool | int | float | str | AlgoMetrics] = field(default_factory=dict)
+
+
+@dataclass
+class EdgeSnapshot:
+    source: int
+    target: int
+    action: str | None = None
+
+
+@dataclass
+class TrialSnapshot:
+    trial_id: str
+    node_to_expand: int
+    action: str
+    score: float | None
+    created_at: str
+    completed_at: str | None
+    trial_status: str
+    error: str | None = None
+    """The reason given to `fail`. Only the viewer shows it."""
+
+
+RECORD_TYPES = {"nodes": NodeSnapshot, "edges": EdgeSnapshot, "trials": TrialSnapshot}
+FIELDS = {part: [it.name for it in fields(record)] for part, record in RECORD_TYPES.items()}
+
+
+@dataclass
+class Table:
+    """The nodes, the edges or the trials, as one list a field.
+
+    Nodes may lack the columns `annotations`, when none has any, and `algo_metrics`.
+    """
+
+    size: int
+    columns: dict[str, list[Any]]
+    metrics: list[tuple[str, str, list[str]]] = field(default_factory=list)
+    """What stands for a missing `algo_metrics`: a key, a label and a column of display values."""
+
+    def column(self, name: str) -> list[Any]:
+        if name in self.columns:
+            return self.columns[name]
+        metrics = self.metrics if name == "algo_metrics" else []
+        return [
+            {
+                key: AlgoMetrics(display_name=label, display_value=it[row])
+                for key, label, it in metrics
+            }
+            for row in range(self.size)
+        ]
+
+    @classmethod
+    def of_records(cls, part: str, records: list[Any]) -> Self:
+        try:
+            columns = {name: [getattr(it, name) for it in records] for name in FIELDS[part]}
+        except (AttributeError, TypeError) as error:
+            expected = RECORD_TYPES[part].__name__
+            raise InvalidStateError(f"{part} must be a list of {expected}: {error}") from error
+        return cls(len(records), columns)
+
+
+@dataclass
+class VisualizationSnapshot(Generic[NodeStateT]):
+    """Build one with `build_snapshot` or by hand, edit it freely, and give it to any renderer."""
+
+    nodes: list[NodeSnapshot]
+    edges: list[EdgeSnapshot]
+    trials: list[TrialSnapshot]
+    metadata: dict[str, Any]
+
+    @classmethod
+    def create_with_metadata(
+        cls,
+        nodes: list[NodeSnapshot],
+        edges: list[EdgeSnapshot],
+        trials: list[TrialSnapshot],
+        algorithm_name: str = "unknown",
+        additional_metadata: dict[str, Any] | None = None,
+    ) -> Self:
+        """A snapshot whose metadata is filled in."""
+        scored = sum(node.parent_id is not None for node in nodes)
+        metadata = standard_metadata(algorithm_name, scored, len(edges), len(trials))
+        return cls(nodes, edges, trials, {**metadata, **(additional_metadata or {})})
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> list[Any]:
+            """A snapshot of a search holds tables, and makes each list when it is first read."""
+            table = vars(self).get("_tables", {}).get(name)
+            if table is None:
+                raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+            records = list(map(RECORD_TYPES[name], *map(table.column, FIELDS[name])))
+            return vars(self).setdefault(name, records)
+
+
+def from_tables(tables: dict[str, Table], metadata: dict[str, Any]) -> VisualizationSnapshot[Any]:
+    snapshot: VisualizationSnapshot[Any] = object.__new__(VisualizationSnapshot)
+    vars(snapshot).update(_tables=tables, metadata=metadata)
+    return snapshot
+
+
+def may_be_edited(snapshot: VisualizationSnapshot[Any], part: str) -> bool:
+    return part in vars(snapshot)
+
+
+def table_of(snapshot: VisualizationSnapshot[Any], part: str) -> Table:
+    if not isinstance(snapshot, VisualizationSnapshot):
+        kind = type(snapshot).__name__
+        raise InvalidStateError(f"expected a snapshot from build_snapshot(), not a {kind}")
+    if may_be_edited(snapshot, part):
+        return Table.of_records(part, getattr(snapshot, part))
+    tables: dict[str, Table] = vars(snapshot)["_tables"]
+    return tables[part]
+
+
+def standard_metadata(algorithm: str, nodes: int, edges: int, trials: int) -> dict[str, Any]:
+    """Every other key of a snapshot's metadata is an annotation."""
+    return {
+        "created_at": _core.now_text(),
+        "algorithm": algorithm,
+        "treequest_version": _core.__version__,
+        "num_nodes": nodes,
+        "num_edges": edges,
+        "num_trials": trials,
+    }

@@ -1,0 +1,45 @@
+"""The compact view of a search state in a notebook: plain HTML, with no script."""
+
+from html import escape
+from statistics import mean
+from typing import Any
+
+from treequest import _core
+from treequest._core import Tree
+from treequest.text import state_text
+from treequest.vis.build_snapshot import algorithm_name
+from treequest.vis.renderers.labels import printable
+
+MAX_ACTIONS, MAX_LINES, MAX_CHARACTERS = 10, 12, 1200
+
+
+def summary_html(tree: Tree[Any]) -> str:
+    facts = [f"<b>{algorithm_name(tree)}</b>", f"{len(tree) - 1:,} nodes"]
+    if running := _core.count_trials(tree, True):
+        facts.append(f"{running:,} running")
+    details = ""
+    if best := tree.best():
+        facts.append(f"best <b>{best.score:.4g}</b> (node {best.expand_idx}, depth {best.depth})")
+        details = _excerpt(state_text(best.state)) + _action_table(tree)
+    return f"<div><p>{' · '.join(facts)}</p>{details}</div>"
+
+
+def _excerpt(text: str) -> str:
+    lines = text[:MAX_CHARACTERS].split("\n")
+    cut = len(text) > MAX_CHARACTERS or len(lines) > MAX_LINES
+    shown = "\n".join(printable(line.expandtabs(4)) for line in lines[:MAX_LINES]) + " …" * cut
+    return f'<pre style="white-space: pre-wrap">{escape(shown)}</pre>'
+
+
+def _action_table(tree: Tree[Any]) -> str:
+    used = [(name, scores) for name, scores in _core.scores_by_action(tree).items() if scores]
+    used.sort(key=lambda action: -len(action[1]))
+    rows = [
+        f"<tr><td>{escape(printable(name))}</td><td>{len(scores):,}</td>"
+        f"<td>{mean(scores):.4g}</td><td>{max(scores):.4g}</td></tr>"
+        for name, scores in used[:MAX_ACTIONS]
+    ]
+    if len(used) > MAX_ACTIONS:
+        rows.append(f'<tr><td colspan="4">and {len(used) - MAX_ACTIONS:,} more</td></tr>')
+    heading = "<tr><th>Action</th><th>Nodes</th><th>Mean</th><th>Best</th></tr>"
+    return f"<table>{heading}{''.join(rows)}</table>" if rows else ""

@@ -1,0 +1,192 @@
+// Connects the controls and the keyboard to the views, and opens the page on the best node.
+
+const PLAY = { seconds: 10, slowestNodesPerSecond: 4 };
+
+function select(row) {
+  if (row === undefined || row === NONE) return;
+  view.selected = row;
+  showInTree(row);
+  showDetails();
+  markSelectedLine();
+  drawChart();
+}
+
+/** After a filter or the timeline has moved, every view starts again from the best match. */
+function showBestMatch() {
+  findMatches();
+  view.revealed.clear();
+  view.selected = view.matches[0] ?? (size ? 0 : NONE);
+  if (view.showAll) layOut();
+  else fitTree();
+  if (size) showInTree(view.selected);
+  showDetails();
+  showList();
+  drawChart();
+}
+
+function setTime(row) {
+  byId("time").value = view.time = row;
+  byId("moment").textContent = `${count(row < size - 1 ? calls[row] : callCount)} / ${count(callCount)}`;
+  showBestMatch();
+}
+
+let playing = null;
+
+function pause() {
+  cancelAnimationFrame(playing);
+  playing = null;
+  byId("play").textContent = "Play";
+}
+
+function togglePlay() {
+  if (playing !== null) return pause();
+  const [from, started] = [view.time < size - 1 ? view.time : 0, performance.now()];
+  const speed = Math.max(PLAY.slowestNodesPerSecond, size / PLAY.seconds);
+  const advance = () => {
+    const row = Math.min(size - 1, from + Math.floor((speed * (performance.now() - started)) / 1000));
+    if (row !== view.time) setTime(row);
+    if (row < size - 1) playing = requestAnimationFrame(advance);
+    else pause();
+  };
+  byId("play").textContent = "Pause";
+  advance();
+}
+
+function setShowAll(showAll) {
+  view.showAll = showAll;
+  byId("show-all").ariaPressed = showAll;
+  byId("show-best").ariaPressed = !showAll;
+  view.revealed.clear();
+  fitTree();
+}
+
+function rotate() {
+  view.horizontal = !view.horizontal;
+  fitTree();
+}
+
+function toggleTheme() {
+  setTheme(document.documentElement.dataset.theme === "dark" ? "light" : "dark");
+  drawTree();
+  drawChart();
+}
+
+/** A node's children so far, in the order that they are drawn. */
+function childrenInOrder(parent) {
+  const order = view.showAll && maxDepth > DEEP ? byBulk : byPromise;
+  return childrenOf(parent).filter((row) => row <= view.time).sort(order);
+}
+
+/** Moves the selection one step along the tree, or across it. */
+function move(along, across) {
+  const row = view.selected;
+  if (along) return select(along < 0 ? parents[row] : childrenInOrder(row).sort(byPromise)[0]);
+  const siblings = childrenInOrder(parents[row]);
+  select(siblings[siblings.indexOf(row) + across]);
+}
+
+const stepThroughMatches = (step) => select(view.matches[view.matches.indexOf(view.selected) + step]);
+
+const KEYS = {
+  ArrowLeft: () => move(...camera.turn(-1, 0)),
+  ArrowRight: () => move(...camera.turn(1, 0)),
+  ArrowUp: () => move(...camera.turn(0, -1)),
+  ArrowDown: () => move(...camera.turn(0, 1)),
+  b: () => select(view.matches[0]),
+  n: () => stepThroughMatches(1),
+  p: () => stepThroughMatches(-1),
+  c: () => toggleCollapsed(view.selected),
+  e: () => expand(view.selected),
+  a: () => setShowAll(!view.showAll),
+  f: fitTree,
+  o: rotate,
+  d: () => stateTabs.choose(stateTabs.current === "state" ? "diff" : "state"),
+  t: toggleTheme,
+  "+": () => zoomOnSelection(1.6),
+  "=": () => zoomOnSelection(1.6),
+  "-": () => zoomOnSelection(1 / 1.6),
+  "/": () => byId("search").focus(),
+  "?": () => byId("keys").togglePopover(),
+  " ": togglePlay,
+};
+
+function onKey(event) {
+  const { key, target } = event;
+  if (target.id === "search" && key === "Enter") return stepThroughMatches(event.shiftKey ? -1 : 1);
+  if (target.matches("input") && key === "Escape") return camera.canvas.focus();
+  const ownKey = target.matches("input") || (key === " " && target.matches("button, summary"));
+  if (ownKey || event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(KEYS, key)) return;
+  event.preventDefault();
+  KEYS[key]();
+}
+
+function listenToControls() {
+  const buttons = {
+    "show-best": () => setShowAll(false),
+    "show-all": () => setShowAll(true),
+    "zoom-in": KEYS["+"],
+    "zoom-out": KEYS["-"],
+    fit: fitTree,
+    collapse: KEYS.c,
+    theme: toggleTheme,
+    play: togglePlay,
+    copy: copyState,
+    rotate,
+  };
+  for (const [id, act] of Object.entries(buttons)) byId(id).onclick = act;
+  const filter = oncePerFrame(() => {
+    readFilters();
+    showBestMatch();
+  });
+  for (const id of FILTER_INPUTS) byId(id).oninput = filter;
+  byId("time").oninput = () => {
+    pause();
+    setTime(byId("time").valueAsNumber);
+  };
+  document.onkeydown = onKey;
+}
+
+function showHeader() {
+  const name = /^(unknown)?$/i.test(header.algorithm) ? "Search" : header.algorithm;
+  const running = trialsOfKind("RUNNING").length;
+  const totals = [
+    plural(ranking.length, "node"),
+    `depth ${count(maxDepth)}`,
+    ranking.length && `best ${scoreText(scores[ranking[0]])}`,
+    running && `${count(running)} running`,
+    failures.length && `${count(failures.length)} failed`,
+  ];
+  document.title = `${name} · TreeQuest`;
+  byId("algorithm").textContent = name;
+  byId("totals").textContent = totals.filter(Boolean).join(" · ");
+
+  // A function's colours are known only at the scores that it was given.
+  const { low, high, palette } = header.scale;
+  const samples = ranking.filter((_, rank) => rank % Math.ceil(size / palette.length) === 0).reverse();
+  const stopOf = (row) => `${colorOf(row)} ${100 * scoreShare(scores[row])}%`;
+  const stops = blocks.has("color") ? Array.from(samples, stopOf) : palette;
+  byId("ramp").style.background = `linear-gradient(to right, ${stops})`;
+  byId("low").textContent = scoreText(low, 2);
+  byId("high").textContent = scoreText(high, 2);
+}
+
+function start() {
+  const preferred = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  setTheme(header.theme === "auto" ? preferred : header.theme);
+  showHeader();
+  showAnnotations();
+  stateTabs.choose("state");
+  listTabs.choose("best");
+  byId("time").max = size - 1;
+  setShowAll(false);
+  setTime(size - 1);
+  listenToControls();
+  listenToTree();
+  listenToChart();
+  onresize = () => {
+    fitTree();
+    drawChart();
+  };
+}
+
+start();
