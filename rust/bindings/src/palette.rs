@@ -32,7 +32,7 @@ const GRADIENTS: &[(&str, Gradient)] = &[
     ("BrBG", colorous::BROWN_GREEN),
     ("PRGn", colorous::PURPLE_GREEN),
     ("PiYG", colorous::PINK_GREEN),
-    ("PuOr", colorous::PURPLE_ORANGE),
+    ("PuOr_r", colorous::PURPLE_ORANGE),
     ("RdBu", colorous::RED_BLUE),
     ("RdGy", colorous::RED_GREY),
     ("RdYlBu", colorous::RED_YELLOW_BLUE),

@@ -17,7 +17,7 @@ _HEX = re.compile(r"#(?:[0-9a-fA-F]{3}|[0-9a-fA-F]{6}|[0-9a-fA-F]{8})")
 
 
 class ColorScale:
-    """A named map spans the scores, from the lowest to the highest. A function gets each as it is."""
+    """A named map spans from the lowest score to the highest. A function gets the raw score."""
 
     def __init__(self, color_map: ColorMap, scores: Iterable[float | None]) -> None:
         if not (color_map is None or isinstance(color_map, str) or callable(color_map)):
@@ -49,8 +49,9 @@ def _checked(color: object, score: float) -> str:
 def _palette(name: str) -> list[str]:
     if colors := _core.palette(DEFAULT_MAP if name == "original" else name, STEPS):
         return colors
-    if name.endswith("_r"):
-        return _palette(name.removesuffix("_r"))[::-1]
+    opposite = name.removesuffix("_r") if name.endswith("_r") else f"{name}_r"
+    if colors := _core.palette(opposite, STEPS):
+        return colors[::-1]
     try:
         from matplotlib import colormaps
         from matplotlib.colors import to_hex

@@ -60,32 +60,43 @@ def build_graph(
     length = _checks.integer("max_label_length", max_label_length, 0)
     limit = READABLE_NODES if max_nodes is None else max_nodes
     picture = plan_picture(snapshot, limit, length, color_map)
-    title_lines = [] if title is None else map(printable, str(title).splitlines())
+    caption = ("" if title is None else str(title)).splitlines() + picture.note
     graph = graphviz.Digraph(
-        graph_attr={"label": label(*title_lines, picture.note), "labelloc": "t", "pad": "0.2"},
+        graph_attr={"label": label(*map(printable, caption)), "labelloc": "t", "pad": "0.2"},
         node_attr={"shape": "box", "style": "filled,rounded", "color": LINE, "height": "0.3"},
         edge_attr={"color": LINE, "fontcolor": "#4b5563", "arrowhead": "none"},
     )
-    # Left to right, since siblings outnumber levels and labels are wider than they are tall.
-    graph.graph_attr.update(rankdir="LR", nodesep="0.08", ranksep="0.25", fontname=FONT)
+    graph.graph_attr.update(nodesep="0.08", fontname=FONT)
     graph.node_attr.update(fontname=FONT, fontsize="10", margin="0.1,0.04")
-    graph.edge_attr.update(fontname=FONT, fontsize="9", headport="w", tailport="e")
+    graph.edge_attr.update(fontname=FONT, fontsize="10")
+    if _is_mostly_a_chain(picture.boxes):
+        graph.graph_attr.update(ranksep="0.1")
+    else:
+        graph.graph_attr.update(rankdir="LR", ranksep="0.6", splines="line")
+        graph.edge_attr.update(headport="w", tailport="e")
 
     for box in picture.boxes:
         marked = {"color": BEST_PATH, "penwidth": "2.2"} if box.on_best_path else {}
         text = label(_heading(box, show_scores), box.text)
         graph.node(str(box.id), text, fillcolor=box.color, fontcolor=ink_on(box.color), **marked)
         if box.parent_id is not None:
-            style = "dashed" if box.skips_nodes else None
-            text = label(box.edge_label) or None
-            graph.edge(str(box.parent_id), str(box.id), text, style=style, **marked)
+            bridge = {"label": f"  {box.bridge}", "style": "dashed"} if box.bridge else {}
+            graph.edge(str(box.parent_id), str(box.id), **bridge, **marked)
     return graph
 
 
+def _is_mostly_a_chain(boxes: list[Box]) -> bool:
+    """Boxes are wider than they are tall, so the longer side of the tree runs down the page."""
+    leaves = len({box.id for box in boxes} - {box.parent_id for box in boxes})
+    return sum(box.on_best_path for box in boxes) > leaves
+
+
 def _heading(box: Box, show_scores: bool) -> str:
+    """The action is named here, since among many siblings an edge's label is hard to place."""
     if box.score is None:
         return ""
-    return f"#{box.id}   Score: {score_label(box.score)}" if show_scores else f"#{box.id}"
+    score = f"Score: {score_label(box.score)}" if show_scores else ""
+    return "  ".join(filter(None, [f"#{box.id}", score, box.action]))
 
 
 def save_graph(graph: "Digraph", basename: Basename, format: str) -> None:

@@ -12,7 +12,7 @@ def short_label(value: object, length: int) -> str:
     """One line of at most `length` characters of the text, and an ellipsis if there is more."""
     text = str(value)
     # Only the start of a long state is read, with room for the indentation that is dropped.
-    start = text[: 4 * length + 40]
+    start = text[: 2 * length + 40]
     line = " ".join(start.split())
     return printable(line[:length]) + "…" * (len(line) > length or len(start) < len(text))
 

@@ -1,6 +1,7 @@
 """Mermaid flowcharts, bare or in a Markdown code block."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from treequest import _checks
@@ -15,8 +16,9 @@ FORMATS = ("mermaid", "md", "markdown")
 DRAWABLE_NODES = 150
 LABEL_LENGTH = 30
 
-# Mermaid reads a label as HTML, Markdown, TeX and icon names. The last two cases start a list.
-_MARKUP = re.compile(r"""["#$%&*:;<>@\[\\\]_`{|}~]|^[-+]|(?<=\d)[.)](?= |$)""")
+# Mermaid reads a label as HTML, Markdown, TeX and icon names.
+_MARKUP = re.compile(r"""["#$%&*:;<>@\[\\\]_`{|}~]""")
+_LIST_MARKER = re.compile(r"^[-+]|(?<=\d)[.)](?= |$)")
 
 
 def render_mermaid(
@@ -40,7 +42,7 @@ def render_mermaid(
 
     lines = [f"%%{{init: {{'theme':'{theme}'}}}}%%", "graph TD"]
     if picture.note:
-        lines.append(f'    note["{picture.note}"]')
+        lines.append(f'    note["{"<br/>".join(picture.note)}"]')
     lines += map(_node, picture.boxes)
     lines += (_edge(box) for box in picture.boxes if box.parent_id is not None)
     if format != "mermaid":
@@ -49,8 +51,10 @@ def render_mermaid(
         file.write("\n".join([*lines, ""]).encode())
 
 
-def _literal(text: str) -> str:
-    return _MARKUP.sub(_entity, text)
+@lru_cache(maxsize=64)
+def _whole_label(text: str) -> str:
+    """Text that no heading precedes could also start a Markdown list."""
+    return _LIST_MARKER.sub(_entity, _MARKUP.sub(_entity, text))
 
 
 def _entity(match: re.Match[str]) -> str:
@@ -58,14 +62,16 @@ def _entity(match: re.Match[str]) -> str:
 
 
 def _node(box: Box) -> str:
-    heading = "" if box.score is None else f"ID: {box.id}<br/>Score: {score_label(box.score)}<br/>"
-    return (
-        f'    node{box.id}["{heading + _literal(box.text) or " "}"]\n'
-        f"    style node{box.id} fill:{box.color},color:{ink_on(box.color)}"
-    )
+    node, score, text, color = box[:4]
+    if score is None:
+        label = _whole_label(text) or " "
+    else:
+        label = f"ID: {node}<br/>Score: {score_label(score)}<br/>{_MARKUP.sub(_entity, text)}"
+    return f'    node{node}["{label}"]\n    style node{node} fill:{color},color:{ink_on(color)}'
 
 
 def _edge(box: Box) -> str:
-    arrow = "-.->" if box.skips_nodes else "==>" if box.on_best_path else "-->"
-    label = f'|"{_literal(box.edge_label)}"|' if box.edge_label else ""
+    arrow = "-.->" if box.bridge else "==>" if box.on_best_path else "-->"
+    text = box.bridge or _whole_label(box.action)
+    label = f'|"{text}"|' if text else ""
     return f"    node{box.parent_id} {arrow}{label} node{box.id}"

@@ -22,15 +22,16 @@ class Box(NamedTuple):
     on_best_path: bool
     parent_id: int | None
     """The nearest ancestor in the picture."""
-    edge_label: str
-    skips_nodes: bool
+    action: str
+    bridge: str
+    """Says how many ancestors lie between it and `parent_id`, if any do."""
 
 
 @dataclass
 class Picture:
     boxes: list[Box]
-    note: str
-    """Says how many nodes are left out, if any are."""
+    note: list[str]
+    """Lines that say how many nodes are left out, if any are."""
 
 
 def plan_picture(
@@ -61,18 +62,15 @@ def plan_picture(
     for row in sorted(rows):
         score, action = outline.scores[row], outline.actions[row]
         parent = gap.get(row, outline.parents[row])
-        label = "" if action is None else short_label(action, ACTION_LENGTH)
-        if row in gap:
-            label = f"{len(path) - limit:,} more in between"
+        action = "" if action is None else short_label(action, ACTION_LENGTH)
+        bridge = f"{len(path) - limit:,} more in between" if row in gap else ""
         parent_id = None if parent == NO_PARENT else ids[parent]
         text, color = short_label(texts[row], label_length), scale(score)
-        boxes.append(
-            Box(ids[row], score, text, color, row in on_path, parent_id, label, row in gap)
-        )
+        boxes.append(Box(ids[row], score, text, color, row in on_path, parent_id, action, bridge))
 
     left_out = size - len(rows)
-    note = f"The best nodes and their ancestors. {left_out:,} of {size - 1:,} nodes are left out."
-    return Picture(boxes, note if left_out else "")
+    note = ["The best nodes and their ancestors", f"{left_out:,} of {size - 1:,} nodes left out"]
+    return Picture(boxes, note if left_out else [])
 
 
 def _path_from(row: int, outline: Outline) -> list[int]:

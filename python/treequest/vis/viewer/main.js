@@ -146,6 +146,23 @@ function listenToControls() {
   document.onkeydown = onKey;
 }
 
+function listenToResizing() {
+  const grip = byId("grip");
+  onresize = () => {
+    fitTree();
+    drawChart();
+  };
+  grip.onpointerdown = (event) => {
+    event.preventDefault();
+    grip.setPointerCapture(event.pointerId);
+  };
+  grip.onpointermove = (event) => {
+    if (!grip.hasPointerCapture(event.pointerId)) return;
+    grip.parentNode.style.width = `${clamp(innerWidth - event.clientX, 280, innerWidth - 480)}px`;
+    onresize();
+  };
+}
+
 function showHeader() {
   const name = /^(unknown)?$/i.test(header.algorithm) ? "Search" : header.algorithm;
   const running = trialsOfKind("RUNNING").length;
@@ -183,10 +200,7 @@ function start() {
   listenToControls();
   listenToTree();
   listenToChart();
-  onresize = () => {
-    fitTree();
-    drawChart();
-  };
+  listenToResizing();
 }
 
 start();

@@ -35,6 +35,12 @@ class Painter {
     return camera.turn(this.alongOf(row), this.acrossOf(row));
   }
 
+  /** Whole bands would fill half the canvas for a deep tree, so there they make a ribbon. */
+  breadthOf(row) {
+    const whole = this.layout.spans[row] * this.lanePitch;
+    return maxDepth > DEEP ? Math.min(whole, Math.max(36, this.lanePitch)) : whole;
+  }
+
   fade(row) {
     this.context.globalAlpha = view.passes[row] || isRoot(row) ? 1 : FADED;
   }
@@ -49,7 +55,7 @@ class Painter {
       if (!layout.shown[row] || row > view.time) return;
       const along = this.alongOf(row) - levelPitch / 2;
       const top = this.acrossOf(row) - lanePitch / 2;
-      const bottom = top + layout.spans[row] * lanePitch;
+      const bottom = top + this.breadthOf(row);
       if (along > length || along + thickness < 0 || top > breadth || bottom < 0) return;
       const start = Math.max(0, Math.floor(top));
       const end = Math.max(start + 1, Math.min(breadth, Math.floor(bottom)));
@@ -242,7 +248,7 @@ class Painter {
     for (const row of layout.rows) {
       const offAlong = Math.abs(this.alongOf(row) - along);
       if (row > view.time || offAlong > (this.bands ? Math.max(1, levelPitch / 2) : reachAlong)) continue;
-      const breadth = this.bands ? (layout.spans[row] - 1) * lanePitch : 0;
+      const breadth = this.bands ? this.breadthOf(row) - lanePitch : 0;
       const offAcross = Math.max(0, this.acrossOf(row) - across, across - this.acrossOf(row) - breadth);
       if (offAcross > (this.bands ? Math.max(1, lanePitch / 2) : reachAcross)) continue;
       if (offAlong + offAcross < least) [found, least] = [row, offAlong + offAcross];

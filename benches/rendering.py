@@ -1,0 +1,142 @@
+"""Times rendering beside treequest 0.3.3, and the viewer in Chromium.
+
+    python benches/rendering.py [beside] [shapes] [growth] [viewer]
+
+Given cases as JSON instead, it times each on whichever treequest is installed.
+"""
+
+import json
+import shutil
+import statistics
+import sys
+import tempfile
+import time
+import warnings
+from itertools import product
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from oracle import duration, print_row, ratio, run_cases
+from treequest.algos.tree import Tree
+from treequest.vis import render
+from workloads import ALGORITHMS, ask_and_tell, make_generator
+
+FORMATS = ["html", "json", "yaml", "mermaid", "svg", "png"]
+PARENTS = {
+    "wide": lambda node: -1,
+    "deep": lambda node: node - 1,
+    "bushy": lambda node: node // 4 - 1,
+}
+LINE = '    total = sum(x * x for x in row if x < limit)  # "squares"\n'
+
+# The time between frames while the whole tree moves by a pixel a frame.
+PAN = """async () => {
+    const frame = () => new Promise(requestAnimationFrame);
+    const times = [];
+    for (let step = 0; step < 60; step++) {
+        const start = performance.now();
+        camera.pan(1, 1);
+        drawTree();
+        await frame();
+        times.push((performance.now() - start) / 1000);
+    }
+    return times;
+}"""
+
+
+def build(tree: str, nodes: int, state_bytes: int = 20) -> Any:
+    """A search by the named algorithm, or a bare tree of the named shape."""
+    np.random.seed(0)
+    score, padding = make_generator("uniform", 0), (LINE * 200)[:state_bytes]
+
+    def generate(parent: object) -> tuple[str, float]:
+        value = score(None)[1]
+        return f"{value:.6f}{padding[8:]}", value
+
+    if tree in ALGORITHMS:
+        return ask_and_tell(ALGORITHMS[tree](), generate, ["a", "b", "c"], nodes)
+    bare = Tree.with_root_node()
+    made = {-1: bare.root}
+    for node in range(nodes):
+        made[node] = bare.add_node(generate(None), made[PARENTS[tree](node)])
+    return SimpleNamespace(tree=bare)
+
+
+def measure(formats: list[str], **tree: Any) -> dict[str, float]:
+    """For each format, the best of as many calls as fit in half a second."""
+    warnings.simplefilter("ignore")
+    state, seconds = build(**tree), {}
+    with tempfile.TemporaryDirectory() as folder:
+        for format in formats:
+            times: list[float] = []
+            while sum(times) < 0.5:
+                start = time.perf_counter()
+                render(state, f"{folder}/{len(times)}", format=format)
+                times.append(time.perf_counter() - start)
+            seconds[format] = min(times)
+    return seconds
+
+
+def compare(cases: list[dict[str, Any]]) -> None:
+    print_row("Tree", "Nodes", "State", "Format", "0.3.3", "Ours", "Faster by", header=True)
+    theirs, ours = (run_cases("rendering.py", cases, oracle=oracle) for oracle in (True, False))
+    for case, old, new in zip(cases, theirs, ours, strict=True):
+        tree = (case["tree"], f"{case['nodes']:,}", f"{case['state_bytes']:,} B")
+        for format in case["formats"]:
+            times = old[format], new[format]
+            print_row(*tree, format, *map(duration, times), ratio(*times))
+
+
+def beside() -> None:
+    # Left out: AB-MCTS-M, whose 5,000 steps take 0.3.3 hours.
+    names = [name for name in ALGORITHMS if name not in ("AB-MCTS-M", "AB-MCTS-A, Beta")]
+    case = {"nodes": 5000, "state_bytes": 20, "formats": ["html", "json"]}
+    compare([{"tree": name, **case} for name in names])
+
+
+def shapes() -> None:
+    trees = product(PARENTS, [20, 10_000])
+    case = {"nodes": 100, "formats": FORMATS}
+    compare([{"tree": shape, "state_bytes": size, **case} for shape, size in trees])
+
+
+def growth() -> None:
+    print_row("Tree", "Nodes", *FORMATS[:5], header=True)
+    for tree, nodes in product([*ALGORITHMS, *PARENTS], [10_000, 100_000]):
+        print_row(
+            tree,
+            f"{nodes:,}",
+            *map(duration, measure(FORMATS[:5], tree=tree, nodes=nodes).values()),
+        )
+
+
+def viewer() -> None:
+    from playwright.sync_api import sync_playwright
+
+    print_row("100,000 nodes", "File", "Opens in", "Median frame", "Worst frame", header=True)
+    with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        for tree in ["AB-MCTS-A, Gaussian", "StandardMCTS", "wide", "deep"]:
+            render(build(tree, 100_000), f"{folder}/page", format="html")
+            path, page = Path(folder, "page.html"), browser.new_page()
+            start = time.perf_counter()
+            page.goto(path.as_uri())
+            page.wait_for_function("() => painter !== null")
+            opened = time.perf_counter() - start
+            page.click("#show-all")
+            frames = page.evaluate(PAN)
+            times = opened, statistics.median(frames), max(frames)
+            print_row(tree, f"{path.stat().st_size / 1e6:.0f} MB", *map(duration, times))
+            page.close()
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (beside, shapes, growth, viewer)}
+    for argument in sys.argv[1:] or parts:
+        if argument in parts:
+            parts[argument]()
+        else:
+            print(json.dumps(measure(**json.loads(argument))), flush=True)

@@ -1,0 +1,230 @@
+"""The page, in a browser. What is on the canvas is read from the viewer's own variables."""
+
+import pytest
+from playwright.sync_api import expect
+
+import treequest as tq
+from support import grow
+from treequest import vis
+
+
+def drawn(page):
+    page.evaluate("() => new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
+    return page
+
+
+def shown(page):
+    return drawn(page).evaluate("() => Array.from(layout.rows, (row) => ids[row])")
+
+
+def position(page, node):
+    """Where a node is drawn, in the window."""
+    x, y = drawn(page).evaluate("(id) => painter.pointOf(ids.indexOf(id))", node)
+    box = page.locator("#tree").bounding_box()
+    assert 0 < x < box["width"] and 0 < y < box["height"]
+    return box["x"] + x, box["y"] + y
+
+
+def color_at(page, x, y):
+    read = """([x, y]) => {
+        const { left, top } = camera.canvas.getBoundingClientRect();
+        return [...camera.canvas.getContext("2d").getImageData(x - left, y - top, 1, 1).data];
+    }"""
+    return "#" + bytes(page.evaluate(read, [x, y])[:3]).hex()
+
+
+def expect_selected(page, name):
+    expect(page.locator("#node-name")).to_have_text(name)
+
+
+def table(page):
+    return [line.split("\t") for line in page.locator("#list tr").all_inner_texts()[1:]]
+
+
+def test_it_opens_on_the_answer(show, search):
+    page = show(search, annotations={"conclusion": "First.\n  Second."})
+    expect_selected(page, "Node 2")
+    assert page.inner_text("#state") == search.tree.best().state
+    assert page.locator("#path button").all_inner_texts() == ["Root", "#0", "#2"]
+    assert page.inner_text("#totals") == "5 nodes · depth 3 · best 0.900 · 1 running · 1 failed"
+    assert page.inner_text("#annotations dd") == "First.\n  Second."
+    assert "Visits\n2" in page.inner_text("#facts")
+    (x, y), (other_x, other_y) = position(page, 2), position(page, 3)
+    assert color_at(page, x - 29, y) == "#d55e00" != color_at(page, other_x - 29, other_y)
+
+
+def test_the_diff_and_the_copy_button(show, search):
+    page = show(search)
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.click("#copy")
+    expect(page.locator("#copy")).to_have_text("Copied")
+    assert page.evaluate("() => navigator.clipboard.readText()") == search.tree.best().state
+    page.click("text=Diff from parent")
+    parts = [".removed", ".added", "del", "ins"]
+    changes = [page.inner_text(f"#state {part}") for part in parts]
+    assert changes == ["    y = x + 1", "    y = x + 2", "1", "2"]
+    assert page.locator("#state .same").count() == 2
+
+
+def test_a_diff_rebuilds_both_sides_with_the_fewest_changes(show, search):
+    pairs = [("abcabba", "cbabac"), ("", "ab"), ("aaa", "aa"), ("abxcd", "abyycd"), ("ab", "cd")]
+    runs = show(search).evaluate("(all) => all.map(([a, b]) => compare([...a], [...b]))", pairs)
+
+    def joined(runs, *kinds):
+        return "".join("".join(run["items"]) for run in runs if run["kind"] in kinds)
+
+    assert [(joined(it, "same", "removed"), joined(it, "same", "added")) for it in runs] == pairs
+    assert [len(joined(it, "same")) for it in runs] == [4, 0, 2, 4, 0]
+
+
+def test_the_tables(show, search):
+    page = show(search)
+    assert [line[1] for line in table(page)] == ["#2", "#4", "#0", "#3", "#1"]
+    page.click("#list >> text=#0")
+    expect_selected(page, "Node 0")
+    assert "Took" in page.inner_text("#facts")
+    page.click("[data-tab=actions]")
+    assert table(page) == [
+        ["fix", "3", "0.700", "0.900", "0"],
+        ["draft", "4", "0.300", "0.500", "1"],
+    ]
+    page.click("[data-tab=trials]")
+    assert table(page) == [
+        ["running", "Root", "draft", ""],
+        ["failed", "Root", "draft", "timed out"],
+    ]
+
+
+def test_the_pointer(show, search):
+    page = show(search)
+    x, y = position(page, 3)
+    page.mouse.click(x, y)
+    expect_selected(page, "Node 3")
+    expect(page.locator("#tooltip")).to_contain_text("a better Needle")
+    page.mouse.down()
+    page.mouse.move(x + 40, y - 30)
+    page.mouse.up()
+    assert position(page, 3) == pytest.approx((x + 40, y - 30), abs=1)
+    page.mouse.wheel(0, 200)
+    page.wait_for_function("() => camera.zoom < 1")
+    assert position(page, 3) == pytest.approx((x + 40, y - 30), abs=1)
+    page.click("#fit")
+    assert position(page, 3) == (x, y)
+    page.mouse.dblclick(*position(page, 0))
+    assert shown(page) == [-1, 0, 1, 3]
+
+    # The failed call counts, so node 4 is the sixth. Choosing it opens its collapsed ancestor.
+    x, y = page.evaluate("() => [chart.xOf(6), chart.yOf(0.9)]")
+    page.click("#chart", position={"x": x, "y": y})
+    expect_selected(page, "Node 4")
+    assert shown(page) == [-1, 0, 1, 2, 3, 4]
+
+
+def test_the_keyboard(show, search):
+    page = show(search)
+    walk = [("ArrowLeft", 0), ("ArrowDown", 1), ("ArrowRight", 3), ("b", 2), ("n", 4), ("o", 4)]
+    for key, node in [*walk, ("ArrowUp", 2), ("ArrowUp", 0), ("ArrowRight", 1)]:
+        page.keyboard.press(key)
+        expect_selected(page, f"Node {node}")
+    (x, y), (child_x, child_y) = position(page, 1), position(page, 3)
+    assert x == child_x and y < child_y
+    page.keyboard.press("c")
+    assert 3 not in shown(page)
+
+
+def test_search_and_filters(show, search):
+    page = show(search)
+
+    def matches(field, text):
+        page.fill(field, text)
+        return [line[1] for line in table(drawn(page))]
+
+    assert matches("#search", "needle") == ["#3", "#1"]
+    expect(page.locator("#state mark")).to_have_text("Needle")
+    assert matches("#max-depth", "1") == ["#1"]
+    assert matches("#search", "f(x") == ["#0"]
+    assert matches("#min-score", "0.6") == []
+    assert matches("#max-depth", "") == ["#2"]
+    assert matches("#search", "#4") == ["#4"]
+
+
+def test_the_timeline(show, search):
+    page = show(search)
+    page.fill("#time", "2")
+    expect_selected(page, "Node 0")
+    assert shown(page) == [-1, 0, 1] and page.inner_text("#moment") == "3 / 6"
+    page.click("#play")
+    expect(page.locator("#moment")).to_have_text("6 / 6")
+    expect(page.locator("#play")).to_have_text("Play")
+    expect_selected(page, "Node 2")
+
+
+def test_the_side_panel_can_be_widened(show, search):
+    page = show(search)
+    page.hover("#grip")
+    page.mouse.down()
+    page.mouse.move(700, 400)
+    page.mouse.up()
+    assert page.locator("aside").bounding_box()["x"] == 700
+    assert position(page, 4)[0] < 700
+
+
+def test_themes_and_a_color_function(show, search):
+    page = show(search, theme="dark", color_map=lambda score: "#123456" if score == 0.3 else "#fff")
+    x, y = position(page, 3)
+    assert color_at(page, x - 17, y) == "#123456"
+    expect(page.locator("body")).to_have_css("background-color", "rgb(20, 24, 31)")
+    page.click("#theme")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")
+
+
+@pytest.mark.parametrize("shape", ["wide", "deep"])
+def test_a_large_tree_opens_legibly_and_zooms_in_from_all(shape, show, tree_of):
+    size = 5000
+    parent_of = (lambda index: -1) if shape == "wide" else (lambda index: index - 1)
+    page = show(tree_of((f"state {it}", it - 2500.0, parent_of(it)) for it in range(size)))
+    assert page.inner_text("#state") == "state 4999"
+    before = shown(page)
+    assert page.evaluate("() => painter.pills") and 5 < len(before) < 40
+    position(page, size - 1)
+
+    # The root's "+N", or the label on the bridge over a chain.
+    target = page.evaluate("() => painter.targets[0]")
+    page.click("#tree", position={"x": target["x"] + 8, "y": target["y"] + 8})
+    assert len(shown(page)) == len(before) + 10
+
+    page.keyboard.press("a")
+    assert len(shown(page)) == size + 1 and page.evaluate("() => painter.bands")
+    for _ in range(16):
+        page.keyboard.press("+")
+    position(page, size - 1)
+    assert page.evaluate("() => painter.pills")
+
+
+def test_no_two_nodes_share_a_place(show):
+    page = show(grow(tq.ABMCTSA(seed=1), 400))
+    places = "() => new Set(Array.from(layout.rows, (row) => `${painter.pointOf(row)}`)).size"
+    assert len(shown(page)) == page.evaluate(places) < 401
+    page.keyboard.press("a")
+    assert len(shown(page)) == page.evaluate(places) == 401
+
+
+@pytest.mark.parametrize(
+    "empty", [tq.ABMCTSA().init_tree(), vis.VisualizationSnapshot([], [], [], {})]
+)
+def test_an_empty_search_survives_every_key(empty, show):
+    page = show(empty)
+    for key in page.evaluate("() => Object.keys(KEYS).filter((key) => key !== '/')"):
+        page.keyboard.press(key)
+    assert drawn(page).inner_text("#list") == "No nodes yet."
+
+
+def test_what_is_excluded_is_not_in_the_file(show, search, tmp_path):
+    snapshot = vis.build_snapshot(search, annotations={"key": "hush"})
+    snapshot.nodes[3].annotations["review"] = "approved"
+    facts = show(snapshot).inner_text("#facts")
+    assert "review\napproved" in facts and "Visits\n2" in facts
+    page = show(snapshot, include_fields=["id", "score"], include_annotations=False)
+    expect_selected(page, "Node 2")
+    text = (tmp_path / "page.html").read_text("utf-8")
+    assert not [word for word in ("hush", "approved", "Needle", "Visits") if word in text]
