@@ -81,7 +81,8 @@ def test_text_stays_text_in_mermaid(awkward, tree_of, written):
         for label in labels:
             assert not set(re.sub(r"#\d+;", "", label)) & set('"#$&<>\\`|[]{}')
             decoded = re.sub(r"#(\d+);", lambda match: chr(int(match[1])), label)
-            assert decoded == printable(" ".join(piece.split()))
+            assert "$$" not in decoded and "\\n" not in decoded
+            assert decoded.replace("\u2060", "") == printable(" ".join(piece.split()))
 
 
 def test_text_stays_text_in_an_image(awkward, dot, tree_of, written):

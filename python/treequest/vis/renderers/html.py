@@ -18,7 +18,9 @@ THEMES = ("light", "dark", "auto")
 
 VIEWER = Path(__file__).parent.parent / "viewer"
 # They share one scope, and only the last runs anything when it loads.
-SCRIPTS = "dom model captions filters layout camera paint tree chart diff frame details lists main"
+SCRIPTS = (
+    "dom model captions filters layout camera bands paint tree chart diff frame details lists main"
+)
 # The page parses a block of a column only when it needs a row of it.
 BLOCK_ROWS = 2000
 DETAILS = ("state_repr", "trial_id", "created_at", "completed_at", "annotations", "algo_metrics")

@@ -18,6 +18,8 @@ LABEL_LENGTH = 30
 
 # Mermaid reads a label as HTML, Markdown, TeX and icon names.
 _MARKUP = re.compile(r"""["#$%&*:;<>@\[\\\]_`{|}~]""")
+# Mermaid finds these even as entities, so an invisible character has to split them.
+_READ_AFTER_DECODING = ("$$", "\\n", ":fa-")
 _LIST_MARKER = re.compile(r"^[-+]|(?<=\d)[.)](?= |$)")
 
 
@@ -58,7 +60,8 @@ def _whole_label(text: str) -> str:
 
 
 def _entity(match: re.Match[str]) -> str:
-    return f"#{ord(match[0])};"
+    joiner = "\u2060" if match.string.startswith(_READ_AFTER_DECODING, match.start()) else ""
+    return f"#{ord(match[0])};{joiner}"
 
 
 def _node(box: Box) -> str:

@@ -35,11 +35,17 @@ const camera = {
   },
 
   get lanePitch() {
-    return Math.min(this.fitted.lane * this.zoom, Math.max(this.fitted.lane, 1.5 * this.spacing.lane));
+    return Math.min(
+      this.fitted.lane * this.zoom,
+      Math.max(this.fitted.lane, 1.5 * this.spacing.lane),
+    );
   },
 
   get levelPitch() {
-    return Math.min(this.fitted.level * this.zoom, Math.max(this.fitted.level, 2 * this.spacing.level));
+    return Math.min(
+      this.fitted.level * this.zoom,
+      Math.max(this.fitted.level, 2 * this.spacing.level),
+    );
   },
 
   fit({ laneCount, levelCount }) {
@@ -72,7 +78,11 @@ const camera = {
     const level = (along - this.along) / this.levelPitch;
     const lane = (across - this.across) / this.lanePitch;
     const { spacing, fitted } = this;
-    const closest = Math.max(1, (1.5 * spacing.lane) / fitted.lane, (2 * spacing.level) / fitted.level);
+    const closest = Math.max(
+      1,
+      (1.5 * spacing.lane) / fitted.lane,
+      (2 * spacing.level) / fitted.level,
+    );
     // Revealed nodes can make the layout much larger than the one that was fitted.
     this.zoom = clamp(this.zoom * factor, view.revealed.size ? 0.02 : 0.5, closest);
     this.along = along - level * this.levelPitch;

@@ -22,7 +22,11 @@ function paintAxes(context) {
   for (const score of [low, low / 2 + high / 2, high]) {
     const y = Math.round(chart.yOf(score));
     Object.assign(context, { fillStyle: ink.rule }).fillRect(chart.left, y, chart.width, 1);
-    Object.assign(context, { fillStyle: ink.muted }).fillText(scoreText(score, 2), chart.left - 8, y);
+    Object.assign(context, { fillStyle: ink.muted }).fillText(
+      scoreText(score, 2),
+      chart.left - 8,
+      y,
+    );
   }
   const rough = Math.max(1, callCount / Math.max(1, chart.width / 70));
   const power = 10 ** Math.floor(Math.log10(rough));
@@ -56,7 +60,8 @@ function paintScores(context) {
 
   Object.assign(context, { globalAlpha: 1, fillStyle: ink.failed });
   for (const { call, after } of failures) {
-    if (after <= view.time) context.fillRect(chart.xOf(call) - 1, chart.top + chart.height + 4, 2, 6);
+    if (after <= view.time)
+      context.fillRect(chart.xOf(call) - 1, chart.top + chart.height + 4, 2, 6);
   }
 }
 
@@ -80,7 +85,13 @@ const drawChart = oncePerFrame(() => {
   paintBestSoFar(context);
   if (ranks[view.selected] < size) {
     context.beginPath();
-    context.arc(chart.xOf(calls[view.selected]), chart.yOf(scores[view.selected]), 6, 0, 2 * Math.PI);
+    context.arc(
+      chart.xOf(calls[view.selected]),
+      chart.yOf(scores[view.selected]),
+      6,
+      0,
+      2 * Math.PI,
+    );
     Object.assign(context, { strokeStyle: ink.accent, lineWidth: 2.5 }).stroke();
   }
 });
@@ -88,7 +99,8 @@ const drawChart = oncePerFrame(() => {
 function nearestInChart({ offsetX, offsetY }) {
   let [found, least] = [NONE, 12 ** 2];
   for (const row of view.matches) {
-    const distance = (chart.xOf(calls[row]) - offsetX) ** 2 + (chart.yOf(scores[row]) - offsetY) ** 2;
+    const distance =
+      (chart.xOf(calls[row]) - offsetX) ** 2 + (chart.yOf(scores[row]) - offsetY) ** 2;
     if (distance < least) [found, least] = [row, distance];
   }
   return found;

@@ -17,7 +17,9 @@ function showAnnotations() {
   byId("annotations").hidden = !header.annotations.length;
   for (const [name, value] of header.annotations) {
     const brief = /^.{0,40}$/.test(asText(value));
-    byId("annotation-list").append(element("div", { className: brief ? "brief" : "" }, ...term(name, value)));
+    byId("annotation-list").append(
+      element("div", { className: brief ? "brief" : "" }, ...term(name, value)),
+    );
   }
 }
 
@@ -65,7 +67,9 @@ async function copyState() {
 function durationText(milliseconds) {
   if (milliseconds < 1) return "under 1 ms";
   if (milliseconds < 1000) return `${milliseconds} ms`;
-  return milliseconds < 120e3 ? `${(milliseconds / 1e3).toFixed(1)} s` : `${(milliseconds / 60e3).toFixed(1)} min`;
+  return milliseconds < 120e3
+    ? `${(milliseconds / 1e3).toFixed(1)} s`
+    : `${(milliseconds / 60e3).toFixed(1)} min`;
 }
 
 function factsOf(row) {
@@ -73,7 +77,8 @@ function factsOf(row) {
   const gain = scores[row] - scores[parents[row]];
   const { RUNNING, FAILED } = trialsAt.get(row) ?? {};
   const below = [
-    childCounts[row] && `${count(childCounts[row])} ${childCounts[row] === 1 ? "child" : "children"}`,
+    childCounts[row] &&
+      `${count(childCounts[row])} ${childCounts[row] === 1 ? "child" : "children"}`,
     subtreeSizes[row] - 1 > childCounts[row] && `${count(subtreeSizes[row] - 1)} in all`,
     RUNNING && `${count(RUNNING)} running`,
     FAILED && `${count(FAILED)} failed`,
@@ -81,12 +86,19 @@ function factsOf(row) {
   const ownMetrics = Object.entries(cell("algo_metrics", row) ?? {});
   const facts = [
     ["Action", actionOf(row)],
-    ["Change from parent", Number.isNaN(gain) ? "" : (gain > 0 ? "+" : "") + Number(gain.toPrecision(3))],
+    [
+      "Change from parent",
+      Number.isNaN(gain) ? "" : (gain > 0 ? "+" : "") + Number(gain.toPrecision(3)),
+    ],
     ["Depth", count(depths[row])],
     ["Below it", below.filter(Boolean).join(", ")],
-    ["Took", told >= asked ? `${durationText(told - asked)}, from ${new Date(asked).toLocaleString()}` : ""],
+    ["Asked", Number.isNaN(asked) ? "" : new Date(asked).toLocaleString()],
+    ["Took", told >= asked ? durationText(told - asked) : ""],
     ...header.metrics.map((label, index) => [label, cell(`metric${index}`, row)]),
-    ...ownMetrics.map(([key, metric]) => [metric?.display_name ?? key, metric?.display_value ?? metric]),
+    ...ownMetrics.map(([key, metric]) => [
+      metric?.display_name ?? key,
+      metric?.display_value ?? metric,
+    ]),
     ...Object.entries(cell("annotations", row) ?? {}),
     ["Trial", cell("trial_id", row)],
   ];
@@ -100,7 +112,11 @@ function pathElements(row) {
   const steps =
     skipped < 2
       ? path.map(link)
-      : [...path.slice(0, PATH_ENDS).map(link), ` ${count(skipped)} more `, ...path.slice(-PATH_ENDS).map(link)];
+      : [
+          ...path.slice(0, PATH_ENDS).map(link),
+          ` ${count(skipped)} more `,
+          ...path.slice(-PATH_ENDS).map(link),
+        ];
   return steps.flatMap((step) => ["›", step]).slice(1);
 }
 
@@ -112,7 +128,9 @@ function showDetails() {
   const rank = ranks[row] === 0 ? "the best" : `rank ${count(ranks[row] + 1)}`;
   byId("node-name").textContent = isRoot(row) ? "Root" : `Node ${ids[row]}`;
   byId("node-score").replaceChildren(scored ? scoreBadge(row) : "");
-  byId("node-rank").textContent = scored ? `${rank} of ${count(ranking.length)} · call ${count(calls[row])}` : "";
+  byId("node-rank").textContent = scored
+    ? `${rank} of ${count(ranking.length)} · call ${count(calls[row])}`
+    : "";
   byId("path").replaceChildren(...pathElements(row));
   byId("facts").replaceChildren(...factsOf(row).flatMap(([name, value]) => term(name, value)));
   byId("collapse").textContent = view.collapsed.has(row) ? "Expand" : "Collapse";
@@ -123,9 +141,15 @@ function showTooltip(row, event) {
   const tooltip = byId("tooltip");
   tooltip.hidden = row === NONE;
   if (row === NONE) return;
-  const heading = [element("b", {}, nameOf(row)), " ", isRoot(row) ? "" : scoreBadge(row), ` ${actionOf(row)}`];
+  const heading = [
+    element("b", {}, nameOf(row)),
+    " ",
+    isRoot(row) ? "" : scoreBadge(row),
+    ` ${actionOf(row)}`,
+  ];
   tooltip.replaceChildren(...heading, element("pre", {}, previewOf(row).slice(0, 400)));
-  const beside = (at, length, side) => `${at + length + 24 < side ? at + 14 : Math.max(0, at - length - 14)}px`;
+  const beside = (at, length, side) =>
+    `${at + length + 24 < side ? at + 14 : Math.max(0, at - length - 14)}px`;
   tooltip.style.left = beside(event.clientX, tooltip.offsetWidth, innerWidth);
   tooltip.style.top = beside(event.clientY, tooltip.offsetHeight, innerHeight);
 }

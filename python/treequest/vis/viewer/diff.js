@@ -25,11 +25,13 @@ function compare(before, after) {
     for (let a = old.length - 1; a >= 0; a--) {
       for (let b = fresh.length - 1, at = a * stride + b; b >= 0; b--, at--) {
         common[at] =
-          old[a] === fresh[b] ? common[at + stride + 1] + 1 : Math.max(common[at + stride], common[at + 1]);
+          old[a] === fresh[b]
+            ? common[at + stride + 1] + 1
+            : Math.max(common[at + stride], common[at + 1]);
       }
     }
     while (i < old.length && j < fresh.length) {
-      if (old[i] === fresh[j]) add("same", old[i++]), j++;
+      if (old[i] === fresh[j]) (add("same", old[i++]), j++);
       else if (common[(i + 1) * stride + j] >= common[i * stride + j + 1]) add("removed", old[i++]);
       else add("added", fresh[j++]);
     }
@@ -75,7 +77,8 @@ function diffElement(before, after) {
     const { kind, items } = runs[at];
     let lines;
     if (kind === "same") lines = unchangedLines(items);
-    else if (kind === "removed" && runs[at + 1]?.kind === "added") lines = replacedLines(items, runs[++at].items);
+    else if (kind === "removed" && runs[at + 1]?.kind === "added")
+      lines = replacedLines(items, runs[++at].items);
     else lines = items.map((line) => diffLine(kind, line));
     for (const line of lines) result.append(line);
   }

@@ -31,7 +31,10 @@ function readFilters() {
   for (const row of everyRow) {
     // An empty limit is NaN, and no comparison with it holds.
     const outside =
-      scores[row] < minScore || scores[row] > maxScore || depths[row] < minDepth || depths[row] > deepest;
+      scores[row] < minScore ||
+      scores[row] > maxScore ||
+      depths[row] < minDepth ||
+      depths[row] > deepest;
     const named = wantedId === null || ids[row] === wantedId;
     view.passes[row] = !outside && named && (!view.pattern || hasText(row));
   }

@@ -38,7 +38,8 @@ function frameFor(html) {
 function wordsOfHtml(html) {
   const { body } = parseHtml(html);
   for (const style of body.querySelectorAll("style")) style.remove();
-  for (const block of body.querySelectorAll("p, div, br, li, tr, pre, h1, h2, h3, h4")) block.after("\n");
+  for (const block of body.querySelectorAll("p, div, br, li, tr, pre, h1, h2, h3, h4"))
+    block.after("\n");
   for (const tableCell of body.querySelectorAll("td, th")) tableCell.after(" ");
   return body.textContent;
 }

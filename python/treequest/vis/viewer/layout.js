@@ -42,7 +42,8 @@ function rowsAround(anchors, maxLevels) {
 function arrange(candidates, order) {
   const folded = new Uint8Array(size);
   if (view.collapsed.size) {
-    for (const row of everyRow) folded[row] = folded[parents[row]] || view.collapsed.has(parents[row]);
+    for (const row of everyRow)
+      folded[row] = folded[parents[row]] || view.collapsed.has(parents[row]);
   }
   const rows = candidates.filter((row) => !folded[row]);
   const shown = new Uint8Array(size);
@@ -96,7 +97,8 @@ function arrangeAll() {
 function leadersThatFit(maxLanes, maxLevels) {
   let [fits, tooMany] = [1, Math.min(view.matches.length, MOST_ANCHORS) + 1];
   while (tooMany - fits > 1) {
-    const tried = (fits + tooMany) >> 1;
+    // Doubling first, since a deep tree has room for few and each try walks its whole depth.
+    const tried = Math.min(2 * fits + 6, (fits + tooMany) >> 1);
     const { laneCount, levelCount } = arrangeBest(view.matches.subarray(0, tried), maxLevels);
     if (laneCount <= maxLanes && levelCount <= maxLevels) fits = tried;
     else tooMany = tried;

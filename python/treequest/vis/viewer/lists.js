@@ -19,14 +19,29 @@ function tableOf(headings, items, lineOf, whenEmpty) {
     if (row !== NONE) line.dataset.row = row;
     return line;
   });
-  const table = element("table", {}, element("tr", {}, ...cellsOf("th", Object.keys(headings))), ...lines);
-  return items.length > MOST_LINES ? [table, emptyNote(`and ${count(items.length - MOST_LINES)} more`)] : [table];
+  const table = element(
+    "table",
+    {},
+    element("tr", {}, ...cellsOf("th", Object.keys(headings))),
+    ...lines,
+  );
+  return items.length > MOST_LINES
+    ? [table, emptyNote(`and ${count(items.length - MOST_LINES)} more`)]
+    : [table];
 }
 
 function bestTable() {
   const headings = { Score: "text", Node: "", Action: "text", State: "wide" };
-  const lineOf = (row) => ({ row, cells: [scoreBadge(row), nameOf(row), actionOf(row), captionOf(row)] });
-  return tableOf(headings, view.matches, lineOf, view.filtering ? "No node matches." : "No nodes yet.");
+  const lineOf = (row) => ({
+    row,
+    cells: [scoreBadge(row), nameOf(row), actionOf(row), captionOf(row)],
+  });
+  return tableOf(
+    headings,
+    view.matches,
+    lineOf,
+    view.filtering ? "No node matches." : "No nodes yet.",
+  );
 }
 
 const trialsSoFar = () => trials.filter((trial) => trial.after <= view.time);
@@ -34,7 +49,8 @@ const trialsSoFar = () => trials.filter((trial) => trial.after <= view.time);
 function actionTable() {
   const tallies = new Map();
   const tallyOf = (name) => {
-    if (!tallies.has(name)) tallies.set(name, { name, calls: 0, nodes: 0, mean: 0, best: NONE, failed: 0 });
+    if (!tallies.has(name))
+      tallies.set(name, { name, calls: 0, nodes: 0, mean: 0, best: NONE, failed: 0 });
     return tallies.get(name);
   };
   for (const row of ranking) {
@@ -62,7 +78,10 @@ function trialTable() {
   const urgency = (trial) => ["RUNNING", "FAILED", "SURPLUS"].indexOf(trial.kind);
   const lineOf = ({ row, kind, action, error }) => {
     const status = element("span", { className: kind }, kind.toLowerCase());
-    return { row, cells: [status, row === NONE ? "" : nameOf(row), asText(action), asText(error ?? "")] };
+    return {
+      row,
+      cells: [status, row === NONE ? "" : nameOf(row), asText(action), asText(error ?? "")],
+    };
   };
   const sorted = trialsSoFar().sort((a, b) => urgency(a) - urgency(b));
   const headings = { Status: "text", Parent: "", Action: "text", Error: "wide" };

@@ -26,7 +26,8 @@ function showBestMatch() {
 
 function setTime(row) {
   byId("time").value = view.time = row;
-  byId("moment").textContent = `${count(row < size - 1 ? calls[row] : callCount)} / ${count(callCount)}`;
+  byId("moment").textContent =
+    `${count(row < size - 1 ? calls[row] : callCount)} / ${count(callCount)}`;
   showBestMatch();
 }
 
@@ -43,7 +44,10 @@ function togglePlay() {
   const [from, started] = [view.time < size - 1 ? view.time : 0, performance.now()];
   const speed = Math.max(PLAY.slowestNodesPerSecond, size / PLAY.seconds);
   const advance = () => {
-    const row = Math.min(size - 1, from + Math.floor((speed * (performance.now() - started)) / 1000));
+    const row = Math.min(
+      size - 1,
+      from + Math.floor((speed * (performance.now() - started)) / 1000),
+    );
     if (row !== view.time) setTime(row);
     if (row < size - 1) playing = requestAnimationFrame(advance);
     else pause();
@@ -74,7 +78,9 @@ function toggleTheme() {
 /** A node's children so far, in the order that they are drawn. */
 function childrenInOrder(parent) {
   const order = view.showAll && maxDepth > DEEP ? byBulk : byPromise;
-  return childrenOf(parent).filter((row) => row <= view.time).sort(order);
+  return childrenOf(parent)
+    .filter((row) => row <= view.time)
+    .sort(order);
 }
 
 /** Moves the selection one step along the tree, or across it. */
@@ -85,7 +91,8 @@ function move(along, across) {
   select(siblings[siblings.indexOf(row) + across]);
 }
 
-const stepThroughMatches = (step) => select(view.matches[view.matches.indexOf(view.selected) + step]);
+const stepThroughMatches = (step) =>
+  select(view.matches[view.matches.indexOf(view.selected) + step]);
 
 const KEYS = {
   ArrowLeft: () => move(...camera.turn(-1, 0)),
@@ -179,7 +186,9 @@ function showHeader() {
 
   // A function's colours are known only at the scores that it was given.
   const { low, high, palette } = header.scale;
-  const samples = ranking.filter((_, rank) => rank % Math.ceil(size / palette.length) === 0).reverse();
+  const samples = ranking
+    .filter((_, rank) => rank % Math.ceil(size / palette.length) === 0)
+    .reverse();
   const stopOf = (row) => `${colorOf(row)} ${100 * scoreShare(scores[row])}%`;
   const stops = blocks.has("color") ? Array.from(samples, stopOf) : palette;
   byId("ramp").style.background = `linear-gradient(to right, ${stops})`;
@@ -195,7 +204,6 @@ function start() {
   stateTabs.choose("state");
   listTabs.choose("best");
   byId("time").max = size - 1;
-  setShowAll(false);
   setTime(size - 1);
   listenToControls();
   listenToTree();

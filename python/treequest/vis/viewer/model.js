@@ -22,14 +22,15 @@ function cell(name, row) {
   return parsedBlock(name, Math.floor(row / header.blockRows))[row % header.blockRows];
 }
 
-const column = (name) => (blocks.get(name) ?? []).flatMap((_, index) => parsedBlock(name, index));
+const column = (name) =>
+  [].concat(...(blocks.get(name) ?? []).map((_, index) => parsedBlock(name, index)));
 
 const ids = column("id");
 const size = ids.length;
-const parents = Int32Array.from(column("parent"));
+const parents = new Int32Array(column("parent"));
 /** NaN for the root. */
-const scores = Float64Array.from(column("score"), (score) => score ?? NaN);
-const everyRow = Int32Array.from(ids.keys());
+const scores = new Float64Array(column("score").map((score) => score ?? NaN));
+const everyRow = new Int32Array(size).map((_, row) => row);
 
 const depths = new Int32Array(size);
 const childCounts = new Int32Array(size);

@@ -20,12 +20,13 @@ class Painter {
   }
 
   paint() {
-    const visible = this.bands ? this.paintBands() : this.paintEdges();
+    if (this.bands) this.paintBands();
+    const visible = this.bands ? [] : this.paintEdges();
     this.paintPath();
     if (this.pills) {
       for (const row of visible) this.paintLabelled(row);
     } else {
-      if (!this.bands) for (const row of visible) this.paintDot(row);
+      for (const row of visible) this.paintDot(row);
       this.paintCallouts(visible);
     }
     if (this.layout.shown[view.selected]) this.paintPill(view.selected, true);
@@ -35,58 +36,37 @@ class Painter {
     return camera.turn(this.alongOf(row), this.acrossOf(row));
   }
 
-  /** Whole bands would fill half the canvas for a deep tree, so there they make a ribbon. */
-  breadthOf(row) {
-    const whole = this.layout.spans[row] * this.lanePitch;
-    return maxDepth > DEEP ? Math.min(whole, Math.max(36, this.lanePitch)) : whole;
-  }
-
   fade(row) {
     this.context.globalAlpha = view.passes[row] || isRoot(row) ? 1 : FADED;
   }
 
-  /** Each node is a band over the lanes of its subtree. Of those in one pixel, the best is drawn. */
   paintBands() {
-    const { context, lanePitch, levelPitch, length, breadth, layout } = this;
-    const thickness = Math.max(1, levelPitch > 12 ? levelPitch - 3 : levelPitch + 0.5);
-    const reached = new Uint16Array((length + 1) * (breadth + 1));
-    const drawn = [];
-    const consider = (row) => {
-      if (!layout.shown[row] || row > view.time) return;
-      const along = this.alongOf(row) - levelPitch / 2;
-      const top = this.acrossOf(row) - lanePitch / 2;
-      const bottom = top + this.breadthOf(row);
-      if (along > length || along + thickness < 0 || top > breadth || bottom < 0) return;
-      const start = Math.max(0, Math.floor(top));
-      const end = Math.max(start + 1, Math.min(breadth, Math.floor(bottom)));
-      const pixel = Math.max(0, Math.floor(along)) * (breadth + 1) + start;
-      if (reached[pixel] >= end) return;
-      reached[pixel] = end;
-      drawn.push([row, along, start, end - start > 6 ? end - start - 1 : end - start]);
-    };
-    if (view.filtering) view.matches.forEach(consider);
-    if (size) consider(0);
-    ranking.forEach(consider);
-    for (const [row, along, start, span] of drawn.toReversed()) {
+    const { context, levelPitch } = this;
+    const thickness = Math.ceil(levelPitch > 12 ? levelPitch - 3 : levelPitch + 0.5);
+    for (const [row, along, start, span] of visibleBands(this.layout, thickness).reverse()) {
       this.fade(row);
       context.fillStyle = colorOf(row);
-      context.fillRect(...camera.turn(Math.floor(along), start), ...camera.turn(Math.ceil(thickness), span));
+      const gap = span > 6 ? 1 : 0;
+      context.fillRect(...camera.turn(along, start), ...camera.turn(thickness, span - gap));
     }
     context.globalAlpha = 1;
-    return drawn.map(([row]) => row);
   }
 
   /** An elbow from a node's parent to it, with far ends cut to the canvas. */
   traceEdge(row) {
     const { context, layout } = this;
     const parent = layout.above[row];
-    const [from, to] = [parent, row].map((end) => clamp(this.acrossOf(end), -20, this.breadth + 20));
+    const [from, to] = [parent, row].map((end) =>
+      clamp(this.acrossOf(end), -20, this.breadth + 20),
+    );
     const start = this.alongOf(parent);
-    const bend = start + this.levelPitch - Math.min(this.levelPitch / 2, this.pills ? this.reach() + 8 : 14);
+    const bend =
+      start + this.levelPitch - Math.min(this.levelPitch / 2, this.pills ? this.reach() + 8 : 14);
     const corner = Math.min(6, to - from, this.levelPitch / 4);
     context.moveTo(...camera.turn(start, from));
     context.lineTo(...camera.turn(bend, from));
-    if (corner > 0) context.arcTo(...camera.turn(bend, to), ...camera.turn(bend + corner, to), corner);
+    if (corner > 0)
+      context.arcTo(...camera.turn(bend, to), ...camera.turn(bend + corner, to), corner);
     context.lineTo(...camera.turn(this.alongOf(row), to));
   }
 
@@ -105,7 +85,8 @@ class Painter {
       const [along, across, parent] = [this.alongOf(row), this.acrossOf(row), layout.above[row]];
       if (row > view.time || along < -400 || across < -100) continue;
       if (along < length + 2 * this.levelPitch && across < breadth + 100) visible.push(row);
-      if (parent === NONE || this.alongOf(parent) > length || this.acrossOf(parent) > breadth) continue;
+      if (parent === NONE || this.alongOf(parent) > length || this.acrossOf(parent) > breadth)
+        continue;
       // All the edges from one parent that leave the canvas look the same.
       if (across > breadth + 20 && passedEnd.size === passedEnd.add(parent).size) continue;
       this.traceEdge(row);
@@ -135,7 +116,11 @@ class Painter {
     this.fade(row);
     context.beginPath();
     context.arc(...this.pointOf(row), this.radius, 0, 2 * Math.PI);
-    Object.assign(context, { fillStyle: colorOf(row), strokeStyle: ink.edge, lineWidth: 0.7 }).fill();
+    Object.assign(context, {
+      fillStyle: colorOf(row),
+      strokeStyle: ink.edge,
+      lineWidth: 0.7,
+    }).fill();
     context.stroke();
   }
 
@@ -182,7 +167,8 @@ class Painter {
     Object.assign(context, { fillStyle: ink.paper }).fillRect(left - 3, y - 7.5, used, 15);
     for (const { text, color, offset, width, act } of fitted) {
       Object.assign(context, { fillStyle: color }).fillText(text, left + offset, y + 0.5);
-      if (act) this.targets.push({ x: left + offset - 3, y: y - 9, width: width + 6, height: 18, act });
+      if (act)
+        this.targets.push({ x: left + offset - 3, y: y - 9, width: width + 6, height: 18, act });
     }
   }
 
@@ -195,7 +181,11 @@ class Painter {
       { text: hidden && `+${brief}`, color: ink.running, whole: true, act: () => expand(row) },
       { text: FAILED && `✕${FAILED}`, color: ink.failed, whole: true },
       { text: RUNNING && `◌${RUNNING}`, color: ink.running, whole: true },
-      { text: captionOf(row), color: view.passes[row] ? ink.ink : ink.edge, act: () => select(row) },
+      {
+        text: captionOf(row),
+        color: view.passes[row] ? ink.ink : ink.edge,
+        act: () => select(row),
+      },
     ];
   }
 
@@ -210,7 +200,13 @@ class Painter {
       this.paintText([...this.runsOf(row), action], left, y, end - left);
     } else if (levelPitch >= 48 || !layout.branches[row]) {
       const room = Math.min(lanePitch - 8, 2 * x - 6);
-      this.paintText(this.runsOf(row), x, y + PILL.height + (row === view.selected ? 4 : 0), room, true);
+      this.paintText(
+        this.runsOf(row),
+        x,
+        y + PILL.height + (row === view.selected ? 4 : 0),
+        room,
+        true,
+      );
     }
 
     const skipped = layout.above[row] === NONE ? 0 : depths[row] - depths[layout.above[row]] - 1;
@@ -223,14 +219,16 @@ class Painter {
 
   /** Without room for every label, the best leaves get theirs, as long as they do not collide. */
   paintCallouts(visible) {
-    if (!view.horizontal || this.bands) return;
+    if (!view.horizontal) return;
     const leaves = visible.filter((row) => !this.layout.branches[row] && view.passes[row]);
     const taken = [];
     for (const row of leaves.sort((a, b) => ranks[a] - ranks[b])) {
       const [x, y] = this.pointOf(row);
       if (taken.some((other) => Math.abs(other - y) < 15)) continue;
       // A label is taller than a lane, so it starts beyond the neighbours that it would cover.
-      const neighbours = visible.filter((other) => Math.abs(this.acrossOf(other) - y) < 7 + this.radius);
+      const neighbours = visible.filter(
+        (other) => Math.abs(this.acrossOf(other) - y) < 7 + this.radius,
+      );
       if (neighbours.some((other) => this.alongOf(other) > x)) continue;
       taken.push(y);
       const left = x + (neighbours.includes(view.selected) ? PILL.width / 2 : this.radius) + 9;
@@ -243,13 +241,20 @@ class Painter {
   nodeAt(x, y) {
     const { layout, lanePitch, levelPitch } = this;
     const [along, across] = camera.turn(x, y);
-    const [reachAlong, reachAcross] = this.pills ? camera.turn(PILL.width / 2, PILL.height / 2) : [9, 9];
+    const [reachAlong, reachAcross] = this.pills
+      ? camera.turn(PILL.width / 2, PILL.height / 2)
+      : [9, 9];
     let [found, least] = [NONE, Infinity];
     for (const row of layout.rows) {
       const offAlong = Math.abs(this.alongOf(row) - along);
-      if (row > view.time || offAlong > (this.bands ? Math.max(1, levelPitch / 2) : reachAlong)) continue;
-      const breadth = this.bands ? this.breadthOf(row) - lanePitch : 0;
-      const offAcross = Math.max(0, this.acrossOf(row) - across, across - this.acrossOf(row) - breadth);
+      if (row > view.time || offAlong > (this.bands ? Math.max(1, levelPitch / 2) : reachAlong))
+        continue;
+      const breadth = this.bands ? bandBreadth(layout.spans[row], lanePitch) - lanePitch : 0;
+      const offAcross = Math.max(
+        0,
+        this.acrossOf(row) - across,
+        across - this.acrossOf(row) - breadth,
+      );
       if (offAcross > (this.bands ? Math.max(1, lanePitch / 2) : reachAcross)) continue;
       if (offAlong + offAcross < least) [found, least] = [row, offAlong + offAcross];
     }

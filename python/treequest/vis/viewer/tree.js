@@ -18,7 +18,8 @@ function layOut() {
   layout = view.showAll ? arrangeAll() : arrangeBest(leaders, readableLevels());
   const shown = layout.rows.reduce((sum, row) => sum + (row <= view.time && !isRoot(row)), 0);
   const matching = view.filtering ? `${count(view.matches.length)} matching · ` : "";
-  byId("showing").textContent = `${matching}${count(shown)} of ${plural(ranking.length, "node")} shown`;
+  byId("showing").textContent =
+    `${matching}${count(shown)} of ${plural(ranking.length, "node")} shown`;
   drawTree();
 }
 
@@ -104,7 +105,11 @@ function listenToTree() {
     canvas.style.cursor = drag ? "grabbing" : row !== NONE || targetAt(event) ? "pointer" : "grab";
     if (!drag) return;
     const [right, down] = [event.clientX - drag.x, event.clientY - drag.y];
-    drag = { x: event.clientX, y: event.clientY, travelled: drag.travelled + Math.hypot(right, down) };
+    drag = {
+      x: event.clientX,
+      y: event.clientY,
+      travelled: drag.travelled + Math.hypot(right, down),
+    };
     camera.pan(...camera.turn(right, down));
     drawTree();
   };
