@@ -2,7 +2,8 @@
 
     python benches/rendering.py [beside] [shapes] [growth] [viewer]
 
-Given cases as JSON instead, it times each on whichever treequest is installed.
+`beside` takes over ten minutes, nearly all of them in 0.3.3. Given cases as JSON instead, this
+times each on whichever treequest is installed.
 """
 
 import json

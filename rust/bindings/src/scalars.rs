@@ -43,7 +43,7 @@ pub fn push_text(out: &mut Vec<u8>, text: &Bound<'_, PyString>, in_script: bool)
 fn push_quoted(out: &mut Vec<u8>, mut text: &[u8], also: u8) {
     // Without branches, so that a block is checked by vector instructions.
     let suspect = |byte: u8| {
-        (byte < 0x20) | (byte > 0x7e) | (byte == b'"') | (byte == b'\\') | (byte == also)
+        !(0x20..=0x7e).contains(&byte) | (byte == b'"') | (byte == b'\\') | (byte == also)
     };
     out.push(b'"');
     loop {

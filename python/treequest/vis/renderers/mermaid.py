@@ -1,7 +1,6 @@
 """Mermaid flowcharts, bare or in a Markdown code block."""
 
 import re
-from functools import lru_cache
 from typing import Any
 
 from treequest import _checks
@@ -16,11 +15,12 @@ FORMATS = ("mermaid", "md", "markdown")
 DRAWABLE_NODES = 150
 LABEL_LENGTH = 30
 
-# Mermaid reads a label as HTML, Markdown, TeX and icon names.
-_MARKUP = re.compile(r"""["#$%&*:;<>@\[\\\]_`{|}~]""")
-# Mermaid finds these even as entities, so an invisible character has to split them.
-_READ_AFTER_DECODING = ("$$", "\\n", ":fa-")
-_LIST_MARKER = re.compile(r"^[-+]|(?<=\d)[.)](?= |$)")
+# Mermaid reads a label as HTML and Markdown. An entity ends in ";", so that is replaced first.
+_MARKUP = ';"$%&*:<>@[\\]_`{|}~'
+# It finds TeX, line breaks and icons even in entities, so an invisible character splits them.
+# The first is there twice for a run of three.
+_SPLIT = [("$", "$"), ("$", "$"), ("\\", "n"), (":", "fa-")]
+_LIST_MARKER = re.compile(r"^(?:[-+]|\d+[.)])(?= |$)")
 
 
 def render_mermaid(
@@ -45,36 +45,41 @@ def render_mermaid(
     lines = [f"%%{{init: {{'theme':'{theme}'}}}}%%", "graph TD"]
     if picture.note:
         lines.append(f'    note["{"<br/>".join(picture.note)}"]')
-    lines += map(_node, picture.boxes)
-    lines += (_edge(box) for box in picture.boxes if box.parent_id is not None)
+    boxes = picture.boxes
+    literal = _literals([*(box.text for box in boxes), *{box.action for box in boxes}])
+    lines += [_node(box, literal[box.text]) for box in boxes]
+    lines += [_edge(box, literal[box.action]) for box in boxes if box.parent_id is not None]
     if format != "mermaid":
         format, lines = "md", ["```mermaid", *lines, "```"]
     with open_output(output_basename, format) as file:
         file.write("\n".join([*lines, ""]).encode())
 
 
-@lru_cache(maxsize=64)
-def _whole_label(text: str) -> str:
-    """Text that no heading precedes could also start a Markdown list."""
-    return _LIST_MARKER.sub(_entity, _MARKUP.sub(_entity, text))
+def _literals(labels: list[str]) -> dict[str, str]:
+    """Each label's escaped form. Labels are printable, so they can be escaped as one text."""
+    text = "\n".join(labels).replace("#", "\0")
+    for first, second in _SPLIT:
+        text = text.replace(first + second, f"{first}\u2060{second}")
+    for character in _MARKUP:
+        text = text.replace(character, f"#{ord(character)};")
+    return dict(zip(labels, text.replace("\0", "#35;").split("\n"), strict=False))
 
 
-def _entity(match: re.Match[str]) -> str:
-    joiner = "\u2060" if match.string.startswith(_READ_AFTER_DECODING, match.start()) else ""
-    return f"#{ord(match[0])};{joiner}"
+def _alone(label: str) -> str:
+    """With no heading before it, a label could also start a Markdown list."""
+    return f"\u2060{label}" if _LIST_MARKER.match(label) else label
 
 
-def _node(box: Box) -> str:
-    node, score, text, color = box[:4]
+def _node(box: Box, text: str) -> str:
+    name, score, color = f"node{box.id}", box.score, box.color
     if score is None:
-        label = _whole_label(text) or " "
+        label = _alone(text) or " "
     else:
-        label = f"ID: {node}<br/>Score: {score_label(score)}<br/>{_MARKUP.sub(_entity, text)}"
-    return f'    node{node}["{label}"]\n    style node{node} fill:{color},color:{ink_on(color)}'
+        label = f"ID: {box.id}<br/>Score: {score_label(score)}<br/>{text}"
+    return f'    {name}["{label}"]\n    style {name} fill:{color},color:{ink_on(color)}'
 
 
-def _edge(box: Box) -> str:
+def _edge(box: Box, action: str) -> str:
     arrow = "-.->" if box.bridge else "==>" if box.on_best_path else "-->"
-    text = box.bridge or _whole_label(box.action)
-    label = f'|"{text}"|' if text else ""
+    label = f'|"{box.bridge or _alone(action)}"|' if box.bridge or action else ""
     return f"    node{box.parent_id} {arrow}{label} node{box.id}"

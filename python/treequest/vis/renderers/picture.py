@@ -3,6 +3,7 @@
 import heapq
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 from treequest import _checks
@@ -59,10 +60,10 @@ def plan_picture(
         rows = _with_ancestors(ranking, outline, limit)
 
     boxes, on_path = [], set(path)
+    name_of = cache(lambda action: "" if action is None else short_label(action, ACTION_LENGTH))
     for row in sorted(rows):
-        score, action = outline.scores[row], outline.actions[row]
+        score, action = outline.scores[row], name_of(outline.actions[row])
         parent = gap.get(row, outline.parents[row])
-        action = "" if action is None else short_label(action, ACTION_LENGTH)
         bridge = f"{len(path) - limit:,} more in between" if row in gap else ""
         parent_id = None if parent == NO_PARENT else ids[parent]
         text, color = short_label(texts[row], label_length), scale(score)
