@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from types import GenericAlias
 from typing import Any, Generic, Self, TypeVar, final
 
@@ -14,6 +14,7 @@ __all__ = [
     "Mark",
     "Node",
     "Options",
+    "Rows",
     "Tree",
     "__version__",
     "accounts",
@@ -27,6 +28,7 @@ __all__ = [
     "count_trials",
     "discarded_results",
     "dump_history",
+    "emit",
     "fail",
     "find_trial",
     "fork",
@@ -38,6 +40,7 @@ __all__ = [
     "new_tree",
     "new_trial_id",
     "now_text",
+    "palette",
     "propose",
     "queue_is_filled",
     "queued_nodes",
@@ -48,6 +51,7 @@ __all__ = [
     "set_root_state",
     "tell",
     "top_pairs",
+    "tree_columns",
     "tree_options",
     "withdraw",
 ]
@@ -175,6 +179,25 @@ def metric_by_node(tree: Tree[Any], key: str) -> dict[int, float]: ...
 # Spending.
 def charge(tree: Tree[Any], action: str, amount: float) -> None: ...
 def accounts(tree: Tree[Any]) -> list[Account]: ...
+
+# Rendering.
+@final
+class Rows:
+    def __new__(cls, shape: dict[str, Any], columns: Sequence[list[Any]], count: int) -> Self: ...
+
+def tree_columns(
+    tree: Tree[_S],
+) -> tuple[
+    list[_S | None], dict[str, list[Any]], dict[str, list[Any]], list[tuple[str, str, list[str]]]
+]: ...
+def emit(
+    write: Callable[[bytes], object],
+    value: object,
+    syntax: str,
+    indent: int | None,
+    simplify: Callable[[Any], object],
+) -> None: ...
+def palette(name: str, steps: int) -> list[str] | None: ...
 
 # Storage.
 def dump_history(
