@@ -29,7 +29,7 @@ SHAPES = {
 FORMATS = ["html", "json", "yaml", "mermaid", "md", "svg", "pdf", "png", "jpg"]
 ACTIONS = ["a"]
 OURS = hasattr(tq, "search")
-# A million distinct states of 10 kB would not fit in memory twice, so they are neither made nor written.
+# A million distinct states of 10 kB do not fit in memory twice, so they are not written out.
 MOST_STATE_BYTES = 10**9
 Operations = Iterator[tuple[str, Callable[[], object]]]
 

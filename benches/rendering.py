@@ -19,11 +19,11 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from workloads import ALGORITHMS, ask_and_tell, make_generator
 
 from oracle import duration, print_row, ratio, run_cases
 from treequest.algos.tree import Tree
 from treequest.vis import render
-from workloads import ALGORITHMS, ask_and_tell, make_generator
 
 FORMATS = ["html", "json", "yaml", "mermaid", "svg", "png"]
 PARENTS = {

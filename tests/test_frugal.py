@@ -5,9 +5,9 @@ from collections import Counter
 from statistics import geometric_mean
 
 import pytest
-from support import outline
 
 import treequest as tq
+from support import outline
 from treequest.bench import TASKS, compare
 from treequest.bench.catalogue import AB_MCTS
 
@@ -23,7 +23,7 @@ def draft_share(results):
 
 
 def test_it_is_the_default_and_learns_whether_refining_pays():
-    climbs = searches("climb")
+    climbs = searches("climb", target_score=0.95)
     assert isinstance(climbs[0].algorithm, tq.FrugalSearch)
     assert draft_share(climbs) < 0.25 and draft_share(searches("harm")) > 0.8
 

@@ -174,7 +174,7 @@ def test_numpy_seeding_makes_selection_repeatable(make):
     for _ in range(2):
         np.random.set_state(saved)
         batches.append(
-            [(t.node_to_expand, t.action) for t in make().ask_batch(state, 9, ACTIONS)[1]]
+            [(t.node_to_expand, t.action) for t in make().ask_batch(copy.deepcopy(state), 9, ACTIONS)[1]]
         )
     assert batches[0] == batches[1]
 

@@ -18,15 +18,23 @@ from treequest.ranker import top_k
 from treequest.trial import Trial
 
 if TYPE_CHECKING:
+    from treequest import bench as bench
+    from treequest import llm as llm
+    from treequest import store as store
+    from treequest import thoughts as thoughts
+    from treequest import vis as vis
+    from treequest import visualization as visualization
     from treequest.run import Outcome, Report, SearchResult, asearch, search
     from treequest.store import load, save
+    from treequest.vis import render
 
 # Imported on first use, so that `import treequest` stays quick.
 _LAZY_NAMES = {
     **dict.fromkeys(["Outcome", "Report", "SearchResult", "asearch", "search"], "run"),
     **dict.fromkeys(["load", "save"], "store"),
+    "render": "vis",
 }
-_LAZY_MODULES = ["bench", "store"]
+_LAZY_MODULES = ["bench", "llm", "store", "thoughts", "vis", "visualization"]
 
 __all__ = [
     "ABMCTSA",
@@ -47,6 +55,7 @@ __all__ = [
     "__version__",
     "asearch",
     "load",
+    "render",
     "save",
     "search",
     "top_k",

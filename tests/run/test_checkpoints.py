@@ -171,6 +171,18 @@ def test_a_refused_result_leaves_the_file_whole_and_stays_reachable(bad, cause, 
     assert len(tq.search(plain, budget=5, checkpoint=path).tree) == 6
 
 
+def test_a_call_that_fails_after_paying_is_charged_and_its_answer_kept(path):
+    def unscored(parent):
+        error = RuntimeError("the scorer crashed")
+        error.cost, error.answer = 2, Draft("paid for")
+        raise error
+
+    with pytest.raises(RuntimeError) as caught:
+        tq.search(unscored, max_cost=5, checkpoint=path)
+    assert (caught.value.search_result.calls, caught.value.search_result.cost) == (3, 6)
+    assert [kept for _, kept in tq.store.load_rejected(path)] == [(Draft("paid for"), None)] * 3
+
+
 @posix_only
 def test_a_full_disk(path):
     program = f"""

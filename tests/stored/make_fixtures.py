@@ -1,4 +1,4 @@
-"""Writes a pickle and a checkpoint of every algorithm into a new folder, named on the command line."""
+"""Writes a pickle and a checkpoint of every algorithm into the new folder given."""
 
 import json
 import pickle

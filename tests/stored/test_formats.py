@@ -6,9 +6,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from stored.make_fixtures import summary
 
 import treequest as tq
+from stored.make_fixtures import summary
 from treequest.store.database import FORMAT
 
 HERE = Path(__file__).parent

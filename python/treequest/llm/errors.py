@@ -4,6 +4,9 @@
 class ModelError(RuntimeError):
     """A call gave no usable answer. `status` is the HTTP status, if the server reported failure."""
 
+    cost: float = 0.0
+    """Set by a refiner, so that `search` counts what the failed call spent."""
+
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.status = status

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from treequest.llm.errors import TruncatedReplyError
+from treequest.llm.errors import ModelError, TruncatedReplyError
 from treequest.llm.prompting import check_filled, check_template
 from treequest.llm.protocol import Model, check_model
 from treequest.llm.steps import Steps, arun_steps, run_steps
@@ -99,8 +99,9 @@ class _Refining:
         with metered() as meter:
             try:
                 answer = Answer((yield ask, self._prompt(parent)))
-            except TruncatedReplyError as error:
-                if not error.text.strip():
+            except ModelError as error:
+                if not (isinstance(error, TruncatedReplyError) and error.text.strip()):
+                    error.cost = meter.usage.cost
                     raise
                 # It is paid for, and the scorer can tell what it is worth.
                 answer = Answer(error.text, truncated=True)

@@ -1,6 +1,7 @@
 """A running search's state and totals, and the checkpoint that keeps them."""
 
 import math
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -90,11 +91,19 @@ class Ledger:
         self.failures += 1
         self._changed = True
 
+    def keep_remains(self, trial: Trial[Any], error: BaseException) -> None:
+        """A call that failed after it was paid for says so, with `cost` and `answer` attributes."""
+        with suppress(InvalidResultError):
+            self._charge(trial, getattr(error, "cost", 0.0))
+        if self._writer and (answer := getattr(error, "answer", None)) is not None:
+            self._writer.reject(trial.trial_id, (answer, None), self._tree)
+
     def tell(self, trial: Trial[Any], result: Any, late: bool = False) -> Report[Any]:
         """A refused result leaves its trial running, and travels on the exception as `result`."""
         self._changed = True
         try:
-            cost = self._charge(trial, result)
+            priced = type(result) is not tuple and isinstance(result, Outcome)
+            cost = self._charge(trial, result.cost) if priced else 0.0
             state, score = _core.check_result(result, False)
             if self._writer:
                 self._writer.check_state(state, self._tree)
@@ -110,11 +119,9 @@ class Ledger:
             self.best_score = max(self.best_score, score)
         return Report(state, score, trial.action, cost, trial.trial_id)
 
-    def _charge(self, trial: Trial[Any], result: Any) -> float:
-        if type(result) is tuple or not isinstance(result, Outcome):
-            return 0.0
+    def _charge(self, trial: Trial[Any], amount: Any) -> float:
         try:
-            cost = _checks.number("an Outcome's cost", result.cost, 0)
+            cost = _checks.number("an Outcome's cost", amount, 0)
         except (TypeError, ValueError) as error:
             raise InvalidResultError(str(error)) from None
         if cost:

@@ -148,6 +148,7 @@ class Scheduler:
     def _fail(self, trial: Trial[Any], error: BaseException) -> None:
         reason, self._last_error = error_text(error), error
         self._ledger.fail(trial, reason)
+        self._ledger.keep_remains(trial, error)
         self._health.ended(trial.action, succeeded=False)
         if self._health.streak(trial.action) == 1:
             logger.warning("A call of action %r failed: %s", trial.action, reason)

@@ -8,8 +8,8 @@ from contextlib import ExitStack
 from types import TracebackType
 from typing import Any
 
-from treequest.algos.frugal import FrugalSearch
 from treequest.algos.base import Algorithm
+from treequest.algos.frugal import FrugalSearch
 from treequest.errors import CheckpointError
 from treequest.run.arguments import check_algorithm, check_generators
 from treequest.run.ledger import Ledger

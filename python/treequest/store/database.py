@@ -39,7 +39,7 @@ class Stream(IntEnum):
     SHELL = 6
     """A pickle of the state object, without its tree, and of the root's state."""
     REJECTED = 7
-    """Pickles of `(trial_id, result)` for results with a bad score."""
+    """Pickles of `(trial_id, result)` for results with a bad score or none."""
 
 
 Entry: TypeAlias = tuple[Stream, bytes]

@@ -58,7 +58,7 @@ def load_text(path: PathLike) -> tuple[str, SearchState[str]]:
 
 
 def load_rejected(path: PathLike) -> list[tuple[str, Any]]:
-    """`(trial_id, result)` for each result whose score `search` refused. This runs pickle."""
+    """`(trial_id, result)` for each result that had a bad score or none. This runs pickle."""
     entries = database.read(Path(path), [Stream.REJECTED])
     return [Unpickler(entry).load() for entry in entries[Stream.REJECTED]]
 

@@ -67,7 +67,7 @@ class Writer:
         self._mark = mark
 
     def reject(self, trial_id: str, result: Any, tree: Tree[Any]) -> None:
-        """Keeps a refused result if it can. The caller is about to raise for the refusal itself."""
+        """Keeps a refused result if it can. The refusal itself is reported by the caller."""
         with suppress(CheckpointError):
             self._database.commit([(Stream.REJECTED, dumps((trial_id, result), tree, "a result"))])
 

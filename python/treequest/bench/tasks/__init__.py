@@ -2,9 +2,7 @@
 
 from dataclasses import replace
 
-from treequest.bench.tasks.circles import circles
-from treequest.bench.tasks.game24 import game24
-from treequest.bench.tasks.repair import repair
+from treequest.bench.tasks import circles, game24, repair
 from treequest.bench.tasks.simulated import Simulation, Skill, coarse, noisy, pass_or_fail
 from treequest.bench.tasks.task import Task
 
@@ -56,9 +54,9 @@ _HELD_OUT = {
 }
 
 _ALL = {
-    "game24": Task(game24, refinement_helps=True),
-    "circles": Task(circles, refinement_helps=True),
-    "repair": Task(repair, refinement_helps=True),
+    "game24": Task(game24.game24, refinement_helps=True),
+    "circles": Task(circles.circles, refinement_helps=True),
+    "repair": Task(repair.repair, refinement_helps=True),
     **{name: Task(it, simulated=True, refinement_helps=True) for name, it in _HELPS.items()},
     **{name: Task(it, simulated=True) for name, it in _DOES_NOT_HELP.items()},
 }
