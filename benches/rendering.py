@@ -92,7 +92,7 @@ def compare(cases: list[dict[str, Any]]) -> None:
 
 
 def beside() -> None:
-    # Left out: AB-MCTS-M, whose 5,000 steps take 0.3.3 hours.
+    # 0.3.3 needs hours for 5,000 steps of AB-MCTS-M, and minutes for each kind of AB-MCTS-A.
     names = [name for name in ALGORITHMS if name not in ("AB-MCTS-M", "AB-MCTS-A, Beta")]
     case = {"nodes": 5000, "state_bytes": 20, "formats": ["html", "json"]}
     compare([{"tree": name, **case} for name in names])
