@@ -2,14 +2,22 @@
 
 import json
 import os
+import runpy
 import subprocess
 import sys
 import venv
 from collections.abc import Iterable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 HERE = Path(__file__).parent
+WORKLOADS = HERE.parent / "python" / "treequest" / "bench" / "workloads.py"
+
+
+def load_workloads() -> Any:
+    """This package's search loops, by path, so that they load beside treequest 0.3.3 too."""
+    return SimpleNamespace(**runpy.run_path(str(WORKLOADS)))
 
 
 def oracle_python() -> str:
@@ -26,7 +34,7 @@ def oracle_python() -> str:
 
 
 def run_cases(
-    program: str, cases: Iterable[dict[str, Any]], *, oracle: bool = False
+    program: str | Path, cases: Iterable[dict[str, Any]], *, oracle: bool = False
 ) -> list[dict[str, Any]]:
     """Runs `program` once, with each case as a JSON argument. It prints a JSON line for each."""
     # -E keeps a PYTHONPATH that leads to this package out of the other environment.
@@ -52,7 +60,11 @@ _UNITS = [("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9)]
 
 def ratio(theirs: float, ours: float) -> str:
     times = theirs / ours
-    return "" if times != times else f"{float(f'{times:.3g}'):,g}x"
+    return "" if times != times else f"{float(f'{times:.3g}'):,.7g}x"
+
+
+def side_by_side(theirs: float, ours: float) -> str:
+    return f"{duration(ours)} / {duration(theirs)}, **{ratio(theirs, ours)}**"
 
 
 def print_row(*cells: object, header: bool = False) -> None:

@@ -1,6 +1,6 @@
 """Times rendering beside treequest 0.3.3, and the viewer in Chromium.
 
-    python benches/rendering.py [beside] [shapes] [growth] [viewer]
+    python benches/rendering.py [beside] [viewer]
 
 `beside` takes over ten minutes, nearly all of them in 0.3.3. Given cases as JSON instead, this
 times each on whichever treequest is installed.
@@ -13,23 +13,22 @@ import sys
 import tempfile
 import time
 import warnings
-from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from workloads import ALGORITHMS, ask_and_tell, make_generator
 
-from oracle import duration, print_row, ratio, run_cases
+from oracle import duration, load_workloads, print_row, run_cases, side_by_side
 from treequest.algos.tree import Tree
 from treequest.vis import render
 
-FORMATS = ["html", "json", "yaml", "mermaid", "svg", "png"]
+workloads = load_workloads()
+ALGORITHMS = workloads.SHARED_ALGORITHMS
+FORMATS = ["html", "json"]
 PARENTS = {
     "wide": lambda node: -1,
     "deep": lambda node: node - 1,
-    "bushy": lambda node: node // 4 - 1,
 }
 LINE = '    total = sum(x * x for x in row if x < limit)  # "squares"\n'
 
@@ -48,17 +47,17 @@ PAN = """async () => {
 }"""
 
 
-def build(tree: str, nodes: int, state_bytes: int = 20) -> Any:
+def build(tree: str, nodes: int) -> Any:
     """A search by the named algorithm, or a bare tree of the named shape."""
     np.random.seed(0)
-    score, padding = make_generator("uniform", 0), (LINE * 200)[:state_bytes]
+    score, padding = workloads.make_generator("uniform", 0), LINE[:20]
 
     def generate(parent: object) -> tuple[str, float]:
         value = score(None)[1]
         return f"{value:.6f}{padding[8:]}", value
 
     if tree in ALGORITHMS:
-        return ask_and_tell(ALGORITHMS[tree](), generate, ["a", "b", "c"], nodes)
+        return workloads.ask_and_tell(ALGORITHMS[tree](), generate, ["a", "b", "c"], nodes)
     bare = Tree.with_root_node()
     made = {-1: bare.root}
     for node in range(nodes):
@@ -66,12 +65,12 @@ def build(tree: str, nodes: int, state_bytes: int = 20) -> Any:
     return SimpleNamespace(tree=bare)
 
 
-def measure(formats: list[str], **tree: Any) -> dict[str, float]:
+def measure(**tree: Any) -> dict[str, float]:
     """For each format, the best of as many calls as fit in half a second."""
     warnings.simplefilter("ignore")
     state, seconds = build(**tree), {}
     with tempfile.TemporaryDirectory() as folder:
-        for format in formats:
+        for format in FORMATS:
             times: list[float] = []
             while sum(times) < 0.5:
                 start = time.perf_counter()
@@ -81,47 +80,34 @@ def measure(formats: list[str], **tree: Any) -> dict[str, float]:
     return seconds
 
 
-def compare(cases: list[dict[str, Any]]) -> None:
-    print_row("Tree", "Nodes", "State", "Format", "0.3.3", "Ours", "Faster by", header=True)
-    theirs, ours = (run_cases("rendering.py", cases, oracle=oracle) for oracle in (True, False))
-    for case, old, new in zip(cases, theirs, ours, strict=True):
-        tree = (case["tree"], f"{case['nodes']:,}", f"{case['state_bytes']:,} B")
-        for format in case["formats"]:
-            times = old[format], new[format]
-            print_row(*tree, format, *map(duration, times), ratio(*times))
-
-
 def beside() -> None:
     # 0.3.3 needs hours for 5,000 steps of AB-MCTS-M, and minutes for each kind of AB-MCTS-A.
-    names = [name for name in ALGORITHMS if name not in ("AB-MCTS-M", "AB-MCTS-A, Beta")]
-    case = {"nodes": 5000, "state_bytes": 20, "formats": ["html", "json"]}
-    compare([{"tree": name, **case} for name in names])
-
-
-def shapes() -> None:
-    trees = product(PARENTS, [20, 10_000])
-    case = {"nodes": 100, "formats": FORMATS}
-    compare([{"tree": shape, "state_bytes": size, **case} for shape, size in trees])
-
-
-def growth() -> None:
-    print_row("Tree", "Nodes", *FORMATS[:5], header=True)
-    for tree, nodes in product([*ALGORITHMS, *PARENTS], [10_000, 100_000]):
-        print_row(
-            tree,
-            f"{nodes:,}",
-            *map(duration, measure(FORMATS[:5], tree=tree, nodes=nodes).values()),
-        )
+    names = [name for name in ALGORITHMS if name not in ("ab-mcts-m", "ab-mcts-a-beta")]
+    print_row("5,000 nodes: ours / 0.3.3", *FORMATS, header=True)
+    for name in names:
+        case = {"tree": name, "nodes": 5000}
+        [theirs], [ours] = (run_cases("rendering.py", [case], oracle=it) for it in (True, False))
+        print_row(name, *(side_by_side(theirs[it], ours[it]) for it in FORMATS))
 
 
 def viewer() -> None:
     from playwright.sync_api import sync_playwright
 
-    print_row("100,000 nodes", "File", "Opens in", "Median frame", "Worst frame", header=True)
+    print_row(
+        "100,000 nodes",
+        "Written in",
+        "File",
+        "Opens in",
+        "Median frame",
+        "Worst frame",
+        header=True,
+    )
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        for tree in ["AB-MCTS-A, Gaussian", "StandardMCTS", "wide", "deep"]:
-            render(build(tree, 100_000), f"{folder}/page", format="html")
+        for tree in ["ab-mcts-a", "mcts", "wide", "deep"]:
+            state, start = build(tree, 100_000), time.perf_counter()
+            render(state, f"{folder}/page", format="html")
+            written = duration(time.perf_counter() - start)
             path, page = Path(folder, "page.html"), browser.new_page()
             start = time.perf_counter()
             page.goto(path.as_uri())
@@ -130,12 +116,12 @@ def viewer() -> None:
             page.click("#show-all")
             frames = page.evaluate(PAN)
             times = opened, statistics.median(frames), max(frames)
-            print_row(tree, f"{path.stat().st_size / 1e6:.0f} MB", *map(duration, times))
+            print_row(tree, written, f"{path.stat().st_size / 1e6:.0f} MB", *map(duration, times))
             page.close()
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (beside, shapes, growth, viewer)}
+    parts = {part.__name__: part for part in (beside, viewer)}
     for argument in sys.argv[1:] or parts:
         if argument in parts:
             parts[argument]()

@@ -9,7 +9,7 @@ import os
 import subprocess
 from typing import Any
 
-from oracle import HERE, duration, print_row, ratio, run_cases
+from oracle import HERE, WORKLOADS, duration, print_row, ratio, run_cases, side_by_side
 from treequest import _core
 from treequest.bench import ALGORITHMS, workloads
 
@@ -21,12 +21,11 @@ LARGE = [*OTHERS, "frugal", MIXED]
 
 def measure(oracle: bool = False, **case: Any) -> dict[str, Any]:
     """Each case gets a process of its own, so that none pays for another's garbage."""
-    return run_cases(workloads.__file__, [case], oracle=oracle)[0]
+    return run_cases(WORKLOADS, [case], oracle=oracle)[0]
 
 
 def compare(**case: Any) -> str:
-    theirs, ours = measure(True, **case)["seconds"], measure(**case)["seconds"]
-    return f"{duration(ours)} / {duration(theirs)}, **{ratio(theirs, ours)}**"
+    return side_by_side(measure(True, **case)["seconds"], measure(**case)["seconds"])
 
 
 def small_searches() -> None:

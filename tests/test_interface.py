@@ -137,7 +137,9 @@ def test_assigned_states_reach_generators_and_no_older_state():
     start.tree.root.state = "task"
     old = algo.step(start, echo)
     new = algo.step(old, echo)
+    assert [it.parent_state for it in new.trial_store.finished_trials.values()] == ["task", "task+"]
     new.tree.root.state, new.tree.get_node(0).state, new.tree.get_node(1).state = "r", "x", "y"
+    assert [it.parent_state for it in new.trial_store.finished_trials.values()] == ["r", "x"]
     assert algo.step(new, echo).tree.get_node(2).state == "y+"
     assert [node.state for node in old.tree.get_nodes()] == ["task", "task+"]
 
@@ -174,7 +176,10 @@ def test_numpy_seeding_makes_selection_repeatable(make):
     for _ in range(2):
         np.random.set_state(saved)
         batches.append(
-            [(t.node_to_expand, t.action) for t in make().ask_batch(copy.deepcopy(state), 9, ACTIONS)[1]]
+            [
+                (t.node_to_expand, t.action)
+                for t in make().ask_batch(copy.deepcopy(state), 9, ACTIONS)[1]
+            ]
         )
     assert batches[0] == batches[1]
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from treequest import visualization as visualization
     from treequest.run import Outcome, Report, SearchResult, asearch, search
     from treequest.store import load, save
-    from treequest.vis import render
+    from treequest.vis.render import render
 
 # Imported on first use, so that `import treequest` stays quick.
 _LAZY_NAMES = {

@@ -157,6 +157,25 @@ def test_a_second_writer_is_refused(path):
             tq.search(pytest.fail, budget=9, checkpoint=path)
 
     assert tq.search(plain, budget=2, checkpoint=path, on_result=intrude).calls == 2
+    assert list(path.parent.iterdir()) == [path]
+
+
+@posix_only
+def test_a_worker_that_outlives_a_killed_search_does_not_block_resuming(path):
+    program = f"""
+import os, sys, treequest as tq
+
+def leave_an_orphan(report):
+    if os.fork():
+        os.kill(os.getpid(), 9)
+    sys.stdin.read()
+    os._exit(0)
+
+tq.search(lambda _: ("x", 0.5), budget=3, checkpoint={str(path)!r}, on_result=leave_an_orphan)
+"""
+    with subprocess.Popen([sys.executable, "-c", program], stdin=subprocess.PIPE) as killed:
+        assert killed.wait() == -9
+        assert tq.search(plain, budget=3, checkpoint=path).tree.get_node(0).state == "x"
 
 
 @pytest.mark.parametrize(
@@ -204,7 +223,7 @@ def test_kill_9_at_random_moments(path):
     # One warm interpreter forks each victim, so that the kills land in the search, not in imports.
     program = f"""
 import os, random, sys, time, treequest as tq
-search, _ = tq.search, __import__("filelock")
+search = tq.search
 
 def generate(parent):
     time.sleep(random.random() / 500)

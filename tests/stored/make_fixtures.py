@@ -41,7 +41,6 @@ def main(folder):
         algo.tell(state, trials[0].trial_id, ("late", 0.5))
         state.tree.add_node(("added", 1.0), state.tree.get_node(0), "label")
         tq.save(state, path)
-        Path(f"{path}.lock").unlink(missing_ok=True)
         path.with_suffix(".pkl").write_bytes(pickle.dumps((algo, state, state.tree.best())))
         summaries[name] = summary(state)
     (folder / "summaries.json").write_text(json.dumps(summaries, indent=0) + "\n")

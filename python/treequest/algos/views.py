@@ -14,26 +14,30 @@ ValueT = TypeVar("ValueT")
 
 
 class _CoreMapping(Mapping[KeyT, ValueT]):
-    """Looks up one key in constant time, and iterates over a copy made in one call."""
+    """Looks up one key in constant time, and iterates over contents fetched in one call."""
 
     @abstractmethod
+    def _contents(self) -> dict[KeyT, ValueT]:
+        """The current contents, in a dict that nobody changes."""
+
     def copy(self) -> dict[KeyT, ValueT]:
         """A plain dict of the current contents."""
+        return self._contents().copy()
 
     def __iter__(self) -> Iterator[KeyT]:
-        return iter(self.copy())
+        return iter(self._contents())
 
     def __len__(self) -> int:
-        return len(self.copy())
+        return len(self._contents())
 
     def values(self) -> ValuesView[ValueT]:
-        return self.copy().values()
+        return self._contents().values()
 
     def items(self) -> ItemsView[KeyT, ValueT]:
-        return self.copy().items()
+        return self._contents().items()
 
     def __repr__(self) -> str:
-        return repr(self.copy())
+        return repr(self._contents())
 
 
 class TrialMapping(_CoreMapping[TrialId, Trial[NodeStateT]]):
@@ -52,7 +56,7 @@ class TrialMapping(_CoreMapping[TrialId, Trial[NodeStateT]]):
     def __len__(self) -> int:
         return _core.count_trials(self._tree, self._running)
 
-    def copy(self) -> dict[TrialId, Trial[NodeStateT]]:
+    def _contents(self) -> dict[TrialId, Trial[NodeStateT]]:
         return _core.list_trials(self._tree, self._running)
 
 
@@ -68,7 +72,7 @@ class MetricMapping(_CoreMapping[NodeId, ValueT]):
             raise KeyError(node)
         return self._kind(value)
 
-    def copy(self) -> dict[NodeId, ValueT]:
+    def _contents(self) -> dict[NodeId, ValueT]:
         values = _core.metric_by_node(self._tree, self._key)
         return dict(zip(values, map(self._kind, values.values()), strict=True))
 

@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import TypeAlias
 
 from treequest.errors import CheckpointError
+from treequest.store.lock import WriterLock
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
 FORMAT = 1
 _APPLICATION_ID = int.from_bytes(b"TQrs")
-_SQLITE_MAGIC = b"SQLite format 3\0"
 # SQLite refuses a blob of a gigabyte.
 _PART_BYTES = 1 << 24
 _BUSY_SECONDS = 60
@@ -46,8 +46,14 @@ Entry: TypeAlias = tuple[Stream, bytes]
 
 
 def is_sqlite(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(len(_SQLITE_MAGIC)) == _SQLITE_MAGIC
+    """Asks SQLite, since closing the file any other way would drop this process's locks on it."""
+    path.stat()
+    try:
+        with closing(_connect(path, "rw")) as connection:
+            connection.execute("PRAGMA application_id")
+    except sqlite3.Error as error:
+        return error.sqlite_errorcode != sqlite3.SQLITE_NOTADB
+    return True
 
 
 @contextmanager
@@ -106,17 +112,12 @@ class Database:
     """The one writer of a checkpoint file."""
 
     def __init__(self, path: Path) -> None:
-        from filelock import FileLock, Timeout
-
         self.path = path
         if path.is_dir():
             raise CheckpointError(f"{path} is a folder; give the path of a file")
         path.parent.mkdir(parents=True, exist_ok=True)
-        self._lock = FileLock(f"{path.resolve()}.lock", thread_local=False)
-        try:
-            self._lock.acquire(blocking=False)
-        except Timeout:
-            raise CheckpointError(f"another search is writing to checkpoint {path}") from None
+        with _explained(path, "lock"):
+            self._lock = WriterLock(path)
         self._connection: sqlite3.Connection | None = None
         try:
             with _explained(path, "open"):

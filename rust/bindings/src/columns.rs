@@ -36,7 +36,7 @@ fn read_trials(engine: &Engine) -> Vec<TrialRow> {
         let error = (record.status == Status::Invalid).then(|| engine.history().reason(trial));
         TrialRow { id: trials.id(trial), record, error: error.flatten().map(str::to_owned) }
     };
-    trials.finished().into_iter().chain(trials.running_in_order()).map(row).collect()
+    trials.finished(0).into_iter().chain(trials.running_in_order()).map(row).collect()
 }
 
 fn read_nodes(engine: &Engine, trials: &[TrialRow]) -> Vec<NodeRow> {

@@ -6,7 +6,7 @@
 //! Nothing under a lock runs Python code: it allocates no container, which could start the
 //! collector, and it drops no last reference.
 
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use pyo3::prelude::*;
@@ -16,16 +16,19 @@ use treequest_core::codec::Settings;
 use treequest_core::{Engine, Mark, NodeId, Proposal, Stamp};
 
 use crate::errors::to_python;
+use crate::pressure::{collect_if_due, count_events};
 
 /// The places in `Handle::links`.
 const STATES: usize = 0;
 const DISCARDED: usize = 1;
 const ROOT_STATE: usize = 2;
 const NODES: usize = 3;
+const FINISHED: usize = 4;
 
 pub struct Handle {
     /// Every Python object that the tree holds, in a list that the collector can visit and clear
-    /// with no lock: the nodes' states, the discarded states, the root's state and the node views.
+    /// with no lock: the nodes' states, the discarded states, the root's state, the node views and
+    /// the finished trials last listed.
     /// The first two are shared by all handles on a store.
     pub links: Py<PyList>,
     cursor: Mutex<Cursor>,
@@ -54,34 +57,6 @@ pub struct Branch<'py> {
 }
 
 struct Store(Mutex<Engine>);
-
-/// Events held by all stores, and the count at which a new search first runs the collector.
-static LIVE_EVENTS: AtomicU64 = AtomicU64::new(0);
-static COLLECT_AT: AtomicU64 = AtomicU64::new(COLLECT_MARGIN);
-const COLLECT_MARGIN: u64 = 1 << 19;
-/// Events are counted in blocks, to keep a shared counter off the fast path.
-const BLOCK: u32 = 256;
-
-fn count_events(before: u32, after: u32) {
-    if before / BLOCK != after / BLOCK {
-        let change = (i64::from(after / BLOCK) - i64::from(before / BLOCK)) * i64::from(BLOCK);
-        LIVE_EVENTS.fetch_add(change as u64, Relaxed);
-    }
-}
-
-/// A tree and its node views form a cycle, and the collector, which counts Python objects, cannot
-/// see how much memory such a cycle holds in Rust.
-fn collect_if_due(py: Python<'_>) -> PyResult<()> {
-    if LIVE_EVENTS.load(Relaxed) > COLLECT_AT.load(Relaxed) {
-        COLLECT_AT.store(u64::MAX, Relaxed);
-        let gc = py.import("gc")?;
-        if gc.call_method0("isenabled")?.is_truthy()? {
-            gc.call_method0("collect")?;
-        }
-        COLLECT_AT.store(2 * LIVE_EVENTS.load(Relaxed) + COLLECT_MARGIN, Relaxed);
-    }
-    Ok(())
-}
 
 impl Store {
     fn new(engine: Engine) -> Arc<Self> {
@@ -120,9 +95,9 @@ impl Handle {
     pub fn from_branch<'py>(branch: Branch<'py>, root_state: Bound<'py, PyAny>) -> PyResult<Self> {
         let Branch { cursor, states, discarded } = branch;
         let py = root_state.py();
+        let none = py.None().into_bound(py);
         Ok(Self {
-            links: PyList::new(py, [states, discarded, root_state, py.None().into_bound(py)])?
-                .unbind(),
+            links: PyList::new(py, [&states, &discarded, &root_state, &none, &none])?.unbind(),
             size: cursor.place.mark.nodes.into(),
             seeded: cursor.place.settings.stream.is_some().into(),
             cursor: Mutex::new(cursor),
@@ -240,6 +215,8 @@ impl Handle {
     /// Other handles keep the state that they had.
     pub fn set_state(&self, node: NodeId, state: &Bound<'_, PyAny>) -> PyResult<()> {
         let py = state.py();
+        // The listed trials hold their parents' states.
+        self.links.bind(py).set_item(FINISHED, py.None())?;
         if node == NodeId::ROOT {
             return self.links.bind(py).set_item(ROOT_STATE, state);
         }
@@ -256,6 +233,15 @@ impl Handle {
         let py = states.py();
         self.states(py)?.set_slice(1, states.len() + 1, states)?;
         self.discarded(py)?.set_slice(0, discarded.len(), discarded)
+    }
+
+    /// The finished trials as they were last listed. Callers must not change the dict.
+    pub fn listed_trials<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyDict>>> {
+        Ok(self.links.bind(py).get_item(FINISHED)?.cast_into_exact().ok())
+    }
+
+    pub fn keep_listed_trials(&self, trials: &Bound<'_, PyDict>) -> PyResult<()> {
+        self.links.bind(trials.py()).set_item(FINISHED, trials)
     }
 
     /// The node views made so far, by node.

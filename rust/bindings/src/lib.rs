@@ -11,6 +11,7 @@ mod ledger;
 mod node;
 mod options;
 mod palette;
+mod pressure;
 mod scalars;
 mod search;
 mod storage;

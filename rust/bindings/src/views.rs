@@ -29,22 +29,31 @@ pub fn count_trials(py: Python<'_>, tree: &Tree, running: bool) -> PyResult<usiz
 }
 
 /// Running trials in the order asked, or finished ones in the order that they ended.
+/// A finished trial never changes, so each is built once. Callers must not change the dict.
 #[pyfunction]
 pub fn list_trials<'py>(
     py: Python<'py>,
     tree: &Tree,
     running: bool,
 ) -> PyResult<Bound<'py, PyDict>> {
+    let listed = tree.0.listed_trials(py)?.filter(|_| !running).unwrap_or_else(|| PyDict::new(py));
+    let known = listed.len();
     let (facts, names) = tree.0.write(py, |engine, _| {
-        let trials =
-            if running { engine.trials().running_in_order() } else { engine.trials().finished() };
+        let all = engine.trials();
+        let trials = if running { all.running_in_order() } else { all.finished(known) };
         let facts: Vec<_> = trials.into_iter().map(|trial| Facts::of(engine, trial)).collect();
         Ok((facts, action_names(py, engine)))
     })?;
-    let trials = PyDict::new(py);
+    if facts.is_empty() {
+        return Ok(listed);
+    }
+    let trials = listed.copy()?;
     for facts in facts {
         let trial = facts.build(&tree.0, &names[facts.record.action.index()])?;
         trials.set_item(trial.getattr(pyo3::intern!(py, "trial_id"))?, trial)?;
+    }
+    if !running {
+        tree.0.keep_listed_trials(&trials)?;
     }
     Ok(trials)
 }
@@ -56,6 +65,10 @@ pub fn find_trial<'py>(
     trial_id: &str,
     running: bool,
 ) -> PyResult<Option<Bound<'py, PyAny>>> {
+    let listed = tree.0.listed_trials(py)?.filter(|_| !running);
+    if let Some(trial) = listed.map(|it| it.get_item(trial_id)).transpose()?.flatten() {
+        return Ok(Some(trial));
+    }
     let found = tree.0.write(py, |engine, _| {
         let facts = engine.trials().find(trial_id).map(|trial| Facts::of(engine, trial));
         Ok(facts.filter(|facts| (facts.record.status == Status::Running) == running).map(|facts| {

@@ -78,13 +78,16 @@ impl Trials {
         running
     }
 
-    /// In the order that they ended.
-    pub fn finished(&self) -> Vec<TrialIndex> {
-        let mut order = vec![TrialIndex(0); self.records.len() - self.running.len()];
-        for (index, record) in (0..).zip(&self.records) {
-            if record.status != Status::Running {
-                order[record.rank as usize] = TrialIndex(index);
-            }
+    /// In the order that they ended, without the first `skipped`.
+    pub fn finished(&self, skipped: usize) -> Vec<TrialIndex> {
+        let count = (self.records.len() - self.running.len()).saturating_sub(skipped);
+        let mut order = vec![TrialIndex(0); count];
+        // Trials that ended late were mostly asked late, so the search starts from the newest.
+        let newest_first = self.records.iter().enumerate().rev();
+        let wanted = newest_first
+            .filter(|(_, it)| it.status != Status::Running && it.rank as usize >= skipped);
+        for (index, record) in wanted.take(count) {
+            order[record.rank as usize - skipped] = TrialIndex(index as u32);
         }
         order
     }

@@ -52,6 +52,11 @@ class ABMCTSA(NativeAlgorithm[NodeStateT, ABMCTSAAlgoState[NodeStateT]]):
     def dist_type(self) -> str:
         return self.prior_config.dist_type
 
+    @dist_type.setter
+    def dist_type(self, dist_type: str) -> None:
+        if getattr(getattr(self, "prior_config", None), "dist_type", None) != dist_type:
+            self.prior_config = PriorConfig(dist_type)
+
     def _describe(self) -> dict[str, Any]:
         if not isinstance(self.prior_config, PriorConfig):
             raise TypeError(f"prior_config must be a PriorConfig, not {self.prior_config!r}")
