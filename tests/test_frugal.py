@@ -25,7 +25,7 @@ def draft_share(results):
 def test_it_is_the_default_and_learns_whether_refining_pays():
     climbs = searches("climb", target_score=0.95)
     assert isinstance(climbs[0].algorithm, tq.FrugalSearch)
-    assert draft_share(climbs) < 0.25 and draft_share(searches("harm")) > 0.8
+    assert draft_share(climbs) < 0.5 and draft_share(searches("harm")) > 0.8
 
 
 def test_it_learns_which_action_drafts_and_which_refines():

@@ -5,9 +5,11 @@
 //! none passes, all are drawn, each conditioned on staying below. The threshold affects the speed
 //! alone, and moves only in `update`, so a replayed search makes the same choices.
 
+use smallvec::SmallVec;
+
 use super::conjugate::Posterior;
 use super::first_max;
-use super::sum_tree::SumTree;
+use super::sum_tree::{Points, SumTree};
 use super::tail::Tail;
 use crate::random::{self, Rng, exponential};
 
@@ -122,17 +124,20 @@ impl Wide {
     ) -> Option<(usize, f64)> {
         let favourite = first_max(self.favourites.iter().map(|&it| (it, posterior(it).draw(rng))));
         let mut passed = favourite.filter(|&(_, draw)| draw > self.threshold);
-        let (total, mut point, mut previous) = (self.rates.total(), exponential(rng), None);
+        let (total, mut point, mut hits) = (self.rates.total(), exponential(rng), Points::new());
         while point < total {
-            let hit = self.rates.locate(point);
-            // One hit or several make an entrant a candidate once.
-            if let Some(entrant) = hit.filter(|_| hit != previous) {
-                previous = hit;
-                let draw =
-                    Tail::above(posterior(entrant), self.threshold).and_then(|it| it.propose(rng));
-                passed = first_max(passed.into_iter().chain(draw.map(|draw| (entrant, draw))));
-            }
+            hits.push((0, point));
             point += exponential(rng);
+        }
+        self.rates.locate(&mut hits);
+        // One hit or several make an entrant a candidate once.
+        hits.dedup_by_key(|hit| hit.0);
+        // Fetched in a loop of their own, so that the cache misses overlap.
+        let candidates: SmallVec<[_; 32]> =
+            hits.iter().map(|hit| (hit.0, posterior(hit.0))).collect();
+        for &(entrant, posterior) in &candidates {
+            let draw = Tail::above(posterior, self.threshold).and_then(|tail| tail.propose(rng));
+            passed = first_max(passed.into_iter().chain(draw.map(|draw| (entrant, draw))));
         }
         passed.or_else(|| {
             let mut is_favourite = vec![false; entrants];

@@ -1,5 +1,9 @@
 //! Weights laid end to end, with logarithmic update and look-up.
 
+use smallvec::SmallVec;
+
+pub type Points = SmallVec<[(usize, f64); 32]>;
+
 /// One cache line of weights a level.
 const FAN_OUT: usize = 8;
 
@@ -39,24 +43,23 @@ impl SumTree {
         }
     }
 
-    /// The index whose stretch holds `point`, or `None` if rounding leads to an empty one.
+    /// Turns each `(0, point)` into the index whose stretch holds the point, and drops any that
+    /// rounding carries past the end. All descend together, so that their cache misses overlap.
     #[inline]
-    pub fn locate(&self, mut point: f64) -> Option<usize> {
-        let mut index = 0;
+    pub fn locate(&self, points: &mut Points) {
         for level in self.levels.iter().rev() {
-            // Branch-free, since where the point falls cannot be predicted.
-            let (mut end, mut start, mut passed) = (0.0, 0.0, 0);
-            for weight in level.get(index)? {
-                end += weight;
-                passed += usize::from(end <= point);
-                start = std::hint::select_unpredictable(end <= point, end, start);
-            }
-            if passed == FAN_OUT {
-                return None;
-            }
-            (index, point) = (index * FAN_OUT + passed, point - start);
+            points.retain(|(index, point)| {
+                // Branch-free, since where the point falls cannot be predicted.
+                let (mut end, mut start, mut passed) = (0.0, 0.0, 0);
+                for weight in &level[*index] {
+                    end += weight;
+                    passed += usize::from(end <= *point);
+                    start = std::hint::select_unpredictable(end <= *point, end, start);
+                }
+                (*index, *point) = (*index * FAN_OUT + passed, *point - start);
+                passed < FAN_OUT
+            });
         }
-        Some(index)
     }
 }
 
