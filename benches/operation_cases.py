@@ -135,7 +135,7 @@ def measure(shape: str, nodes: int, state_bytes: int, limit: float) -> dict[str,
             algo.tell(state, algo.ask(state, ACTIONS)[1].trial_id, generate(None))
 
     state, times = algo.init_tree(), {}
-    if math.isnan(timed(build, 8 * limit, repeat=False)):
+    if math.isnan(timed(build, max(limit, 60), repeat=False)):
         return times
     if fits:
         with tempfile.TemporaryDirectory() as folder:

@@ -48,9 +48,8 @@ def main(sizes: list[int], limit: float) -> None:
     cells: dict[str, dict[int, list[Pair]]] = defaultdict(lambda: defaultdict(list))
     for nodes, shape, state_bytes in product(sizes, ["wide", "deep", "bushy"], [8, 10_000]):
         case = {"shape": shape, "nodes": nodes, "state_bytes": state_bytes, "limit": limit}
-        # 0.3.3 takes quadratic time to build the other two shapes.
-        with_oracle = nodes < 10**6 or (shape == "bushy" and state_bytes == 8)
-        for name, pair in compare(case, with_oracle).items():
+        # 0.3.3 needs minutes to hours just to build a million nodes.
+        for name, pair in compare(case, nodes < 10**6).items():
             cells[name][nodes].append(pair)
     for trees in sizes:
         for name, pair in compare({"trees": trees}, trees < 10**6).items():
@@ -66,7 +65,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=SIZES)
     parser.add_argument(
-        "--limit", type=float, default=10, help="seconds that 0.3.3 gets for one operation"
+        "--limit", type=float, default=3, help="seconds that 0.3.3 gets for one operation"
     )
     arguments = parser.parse_args()
     main(arguments.sizes, arguments.limit)
