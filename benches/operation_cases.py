@@ -34,8 +34,12 @@ MOST_STATE_BYTES = 10**9
 Operations = Iterator[tuple[str, Callable[[], object]]]
 
 
+class TooSlow(BaseException):
+    """Not an `Exception`, which 0.3.3's renderer would catch and ignore."""
+
+
 def time_out(*_: object) -> None:
-    raise TimeoutError
+    raise TooSlow
 
 
 def timed(operation: Callable[[], object], limit: float, repeat: bool = True) -> float:
@@ -50,7 +54,7 @@ def timed(operation: Callable[[], object], limit: float, repeat: bool = True) ->
             if (spent := time.perf_counter() - start) > (0.3 if repeats == 1 else 0.005):
                 break
         return spent / repeats
-    except Exception:
+    except (Exception, TooSlow):
         if OURS:
             raise
         return math.nan
