@@ -151,6 +151,15 @@ def test_another_search_is_refused(path, monkeypatch):
     assert path.read_bytes() == before
 
 
+def test_a_root_state_of_any_type_is_compared_as_text(path):
+    def run(question):
+        return tq.search(plain, budget=2, checkpoint=path, root_state=[question, object()])
+
+    assert outline(run("why?")) == outline(run("why?"))
+    with pytest.raises(tq.CheckpointError, match="another root_state"):
+        run("how?")
+
+
 def test_a_second_writer_is_refused(path):
     def intrude(report):
         with pytest.raises(tq.CheckpointError, match="another search is writing"):

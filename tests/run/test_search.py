@@ -209,6 +209,12 @@ def test_max_cost(concurrency):
     assert (result.stop_reason, result.calls, result.cost) == ("max_cost", 20, 5)
 
 
+def test_max_cost_alone_cannot_run_for_ever():
+    with pytest.raises(ValueError, match="reported no cost") as caught:
+        tq.search(plain, max_cost=5)
+    assert len(caught.value.search_result.tree) == 17
+
+
 @both_entries
 def test_the_time_limit_does_not_wait_for_a_hung_call(search):
     numbers, release = itertools.count(), threading.Event()

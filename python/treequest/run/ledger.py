@@ -1,6 +1,7 @@
 """A running search's state and totals, and the checkpoint that keeps them."""
 
 import math
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from treequest.run.result import Report, SearchResult, StopReason
 from treequest.store.database import Database, PathLike
 from treequest.store.reading import load_checkpoint
 from treequest.store.writing import Writer, algorithm_name
+from treequest.text import state_text
 from treequest.trial import Trial
 
 
@@ -73,9 +75,13 @@ class Ledger:
                 "pass that algorithm, or use another file"
             )
         root, stored_root = _core.root_state(self._tree), _core.root_state(tree)
-        # Only text is compared: other states need not support it.
-        if type(root) is str and not (type(stored_root) is str and stored_root == root):
-            raise CheckpointError(f"checkpoint {path} has another root_state; use another file")
+        # States need not support ==, so their text is compared, less any memory addresses.
+        texts = {re.sub(" at 0x[0-9a-fA-F]+", "", state_text(it)) for it in (root, stored_root)}
+        if root is not None and len(texts) > 1:
+            raise CheckpointError(
+                f"checkpoint {path} has another root_state; "
+                "use another file, or leave root_state out to resume with the stored one"
+            )
 
     def has_free_slot(self, actions: list[str]) -> bool:
         return self._native is None or self._native.has_free_slot(self.state, actions)

@@ -23,6 +23,8 @@ from treequest.trial import Trial
 
 logger = logging.getLogger("treequest.search")
 
+_FREE_RESULTS = 16
+
 
 @dataclass(slots=True)
 class _Call:
@@ -113,9 +115,17 @@ class Scheduler:
 
     def _may_spend(self) -> bool:
         """Running calls count at the mean cost so far, so that `max_cost` is barely overshot."""
+        if self._is_endless():
+            return False
         ledger = self._ledger
         expected = ledger.cost * (1 + len(self._running) / max(self.calls_ended, 1))
         return ledger.best_score < self._limits.target_score and expected < self._limits.max_cost
+
+    def _is_endless(self) -> bool:
+        """Whether `max_cost` is the only limit, and the generators report no cost."""
+        ledger, limits = self._ledger, self._limits
+        unlimited = limits.budget == limits.time_limit == math.inf
+        return unlimited and not ledger.cost and self.calls_ended - ledger.failures >= _FREE_RESULTS
 
     def _deliver(self, trial: Trial[Any], result: Any, error: BaseException | None) -> None:
         self._arrivals.append((trial, result, error))
@@ -162,6 +172,11 @@ class Scheduler:
         if self._last_error and (nothing_worked or self._health.hopeless):
             self._last_error.add_note("The search stopped because every action keeps failing.")
             raise self._last_error
+        if self._is_endless():
+            raise ValueError(
+                f"max_cost is the only limit, but {_FREE_RESULTS} results have reported no cost; "
+                "return tq.Outcome(state, score, cost=...), or give a budget"
+            )
         if self.calls_ended >= limits.budget:
             return "budget"
         return "time_limit" if timed_out else "max_cost"
