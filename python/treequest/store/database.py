@@ -67,7 +67,7 @@ def _explained(path: Path, verb: str) -> Iterator[None]:
 def _connect(path: Path, mode: str) -> sqlite3.Connection:
     # Even a reader opens for writing where it may, to roll back a commit that a crash cut short.
     uri = f"{path.resolve().as_uri()}?mode={mode}"
-    return sqlite3.connect(uri, _BUSY_SECONDS, isolation_level=None, uri=True)
+    return sqlite3.connect(uri, timeout=_BUSY_SECONDS, isolation_level=None, uri=True)
 
 
 def _holds_checkpoint(connection: sqlite3.Connection, path: Path) -> bool:
