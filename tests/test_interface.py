@@ -259,6 +259,7 @@ algo.step(algo.init_tree(), {"a": lambda parent: ("x", 0.5)})
 print(*{name.partition(".")[0] for name in sys.modules})
 """
     loaded = set(run_python("-c", program).split())
-    at_start = set(run_python("-c", "import sys; print(*sys.modules)").split())
+    # `logging` can bring in a helper that the standard library does not list as its own.
+    at_start = set(run_python("-c", "import logging, sys; print(*sys.modules)").split())
     assert loaded - at_start - sys.stdlib_module_names == {"treequest"}
     assert not loaded & {"asyncio", "sqlite3"}
