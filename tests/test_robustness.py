@@ -85,6 +85,14 @@ def test_a_state_that_refers_to_its_tree_is_collected_only_when_unreachable():
     assert watch() is None
 
 
+def test_listing_many_objects_leaves_the_collector_as_it_was():
+    for switch in (gc.disable, gc.enable):
+        switch()
+        state = grow(tq.MultiArmedBanditUCBAlgo(), 1500)
+        assert len(state.tree.get_nodes()) == len(state.trial_store.finished_trials.copy()) + 1
+        assert gc.isenabled() == (switch is gc.enable)
+
+
 def test_a_generator_may_use_the_state_that_is_stepping():
     algo = tq.StandardMCTS()
     state = grow(algo, 5)

@@ -1,6 +1,6 @@
 """The state of a search that runs in the core."""
 
-from typing import Generic
+from typing import Any, Generic
 
 from treequest._core import Tree
 from treequest.algos.views import TrialStoreView
@@ -10,12 +10,22 @@ from treequest.types import NodeStateT
 class SearchState(Generic[NodeStateT]):
     """Get one from an algorithm's `init_tree`. It pickles, deep-copies and is safe to share."""
 
+    # A slot keeps the view out of `vars`, which holds what a copy must carry.
+    __slots__ = ("__dict__", "__weakref__", "_store_view")
+    _store_view: TrialStoreView[NodeStateT]
+
     def __init__(self, tree: Tree[NodeStateT]) -> None:
         self.tree = tree
 
     @property
     def trial_store(self) -> TrialStoreView[NodeStateT]:
-        return TrialStoreView(self.tree)
+        view = getattr(self, "_store_view", None)
+        if view is None or view._tree is not self.tree:
+            view = self._store_view = TrialStoreView(self.tree)
+        return view
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self)
 
     def __repr__(self) -> str:
         best = self.tree.best()

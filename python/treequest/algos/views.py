@@ -82,15 +82,9 @@ class TrialStoreView(Generic[NodeStateT]):
 
     def __init__(self, tree: Tree[NodeStateT]) -> None:
         self._tree = tree
-
-    @property
-    def running_trials(self) -> TrialMapping[NodeStateT]:
-        return TrialMapping(self._tree, True)
-
-    @property
-    def finished_trials(self) -> TrialMapping[NodeStateT]:
+        self.running_trials = TrialMapping(tree, running=True)
+        self.finished_trials = TrialMapping(tree, running=False)
         """The `COMPLETE` and `INVALID` trials, in the order that they ended."""
-        return TrialMapping(self._tree, False)
 
     @property
     def discarded_results(self) -> dict[TrialId, tuple[NodeStateT, float]]:

@@ -12,6 +12,7 @@ use treequest_core::NodeId;
 
 use crate::errors::{ResultTypeError, show};
 use crate::handle::Handle;
+use crate::pressure::CollectorPause;
 use crate::tree::Tree;
 
 /// One answer in a search tree. Nodes compare and hash by identity.
@@ -39,7 +40,9 @@ impl Node {
         ids: impl IntoIterator<Item = NodeId>,
     ) -> PyResult<Bound<'py, PyList>> {
         let (known, views) = (tree.get().0.nodes(tree.py())?, PyList::empty(tree.py()));
-        ids.into_iter().try_for_each(|id| views.append(Self::view_in(tree, &known, id)?))?;
+        let mut ids = ids.into_iter();
+        let _pause = CollectorPause::for_objects(tree.py(), ids.size_hint().0);
+        ids.try_for_each(|id| views.append(Self::view_in(tree, &known, id)?))?;
         Ok(views)
     }
 
@@ -82,6 +85,7 @@ impl Node {
                 newest.take_while(|it| it.0 >= listed_at).collect::<SmallVec<[_; 8]>>(),
             )
         });
+        let _pause = CollectorPause::for_objects(py, fresh.len());
         let views = fresh.into_iter().rev().map(|id| Self::view(self.tree.bind(py), id));
         let views = views.collect::<PyResult<SmallVec<[_; 8]>>>()?;
         with_critical_section(children, || {

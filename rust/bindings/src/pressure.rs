@@ -1,3 +1,5 @@
+//! When Python's collector runs.
+//!
 //! A tree and its node views form a cycle, and Python's collector, which counts objects, cannot see
 //! how much memory such a cycle holds in Rust. So a new search runs it when that memory has doubled.
 
@@ -29,4 +31,24 @@ pub fn collect_if_due(py: Python<'_>) -> PyResult<()> {
         COLLECT_AT.store(2 * LIVE_EVENTS.load(Relaxed) + COLLECT_MARGIN, Relaxed);
     }
     Ok(())
+}
+
+/// Holds the collector back while many objects are made. They are all reachable, and its passes
+/// over them would take several times as long as making them.
+pub struct CollectorPause<'py>(Option<Python<'py>>);
+
+impl<'py> CollectorPause<'py> {
+    pub fn for_objects(py: Python<'py>, count: usize) -> Self {
+        // SAFETY: `py` shows that this thread is attached. The call returns the earlier setting.
+        Self((count > 1000 && unsafe { pyo3::ffi::PyGC_Disable() } == 1).then_some(py))
+    }
+}
+
+impl Drop for CollectorPause<'_> {
+    fn drop(&mut self) {
+        if self.0.is_some() {
+            // SAFETY: the token shows that this thread is still attached.
+            unsafe { pyo3::ffi::PyGC_Enable() };
+        }
+    }
 }

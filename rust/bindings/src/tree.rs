@@ -13,6 +13,7 @@ use crate::convert::Outcome;
 use crate::errors::{show, to_python};
 use crate::handle::Handle;
 use crate::node::Node;
+use crate::pressure::CollectorPause;
 use crate::storage;
 
 /// A search tree. Nodes are numbered in creation order, and the root is -1.
@@ -82,7 +83,7 @@ impl Tree {
         scored: Vec<(NodeId, f64)>,
     ) -> PyResult<Bound<'py, PyList>> {
         let states = self.0.states(py)?;
-        let pairs = PyList::empty(py);
+        let (pairs, _pause) = (PyList::empty(py), CollectorPause::for_objects(py, scored.len()));
         for (node, score) in scored {
             pairs.append((states.get_item(node.index())?, score))?;
         }

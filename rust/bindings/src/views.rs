@@ -7,6 +7,7 @@ use treequest_core::{Engine, NodeId};
 
 use crate::node::Node;
 use crate::options::Options;
+use crate::pressure::CollectorPause;
 use crate::tree::Tree;
 use crate::trial::{Facts, id_text};
 
@@ -47,7 +48,7 @@ pub fn list_trials<'py>(
     if facts.is_empty() {
         return Ok(listed);
     }
-    let trials = listed.copy()?;
+    let (trials, _pause) = (listed.copy()?, CollectorPause::for_objects(py, facts.len()));
     for facts in facts {
         let trial = facts.build(&tree.0, &names[facts.record.action.index()])?;
         trials.set_item(trial.getattr(pyo3::intern!(py, "trial_id"))?, trial)?;
