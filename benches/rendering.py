@@ -2,7 +2,7 @@
 
     python benches/rendering.py [beside] [viewer]
 
-`beside` takes over ten minutes, nearly all of them in 0.3.3. Given cases as JSON instead, this
+`beside` takes minutes, nearly all of them in 0.3.3. Given cases as JSON instead, this
 times each on whichever treequest is installed.
 """
 

@@ -34,9 +34,4 @@ impl Options {
     fn config(&self) -> String {
         self.config.to_json()
     }
-
-    #[getter]
-    fn unit_scores(&self) -> bool {
-        self.config.requires_unit_scores()
-    }
 }
