@@ -131,8 +131,10 @@ algo = tq.ABMCTSM()
 state = algo.init_tree()
 for score in range(100):
     algo.add_result(state, ("x", score / 100))
+# Kept by name: free-threaded Python could raise the interrupt in its finaliser, and lose it there.
+timer = threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT))
 try:
-    threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
+    timer.start()
     algo.ask_batch(state, 10**7, ["a"])
 except KeyboardInterrupt:
     state = algo.step(state, {"a": lambda parent: ("x", 1)})
