@@ -52,9 +52,14 @@ _MAX_ERROR_LENGTH = 2000
 
 
 def error_text(error: BaseException) -> str:
-    """An exception as a failed trial's reason. Clients often quote the key that was refused."""
+    """An exception as a failed trial's reason."""
     text = "".join(traceback.format_exception_only(error)).strip()
+    return without_keys(text)[:_MAX_ERROR_LENGTH]
+
+
+def without_keys(message: str) -> str:
+    """Clients often quote the key that was refused."""
     for name, value in os.environ.items():
         if len(value) >= 8 and _SECRET_NAME.search(name):
-            text = text.replace(value, "[redacted]")
-    return _SECRET_TEXT.sub("[redacted]", text)[:_MAX_ERROR_LENGTH]
+            message = message.replace(value, "[redacted]")
+    return _SECRET_TEXT.sub("[redacted]", message)

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from treequest.text import without_keys
+
 
 class WorkflowError(RuntimeError):
     """A workflow stopped early. `result` holds its work so far; pass that as `resume=`."""
@@ -29,4 +31,4 @@ def keeping(activity: str, result_so_far: Callable[[], Any]) -> Iterator[None]:
 
 
 def describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}"
+    return without_keys(f"{type(error).__name__}: {error}")

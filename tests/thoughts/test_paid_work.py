@@ -1,0 +1,15 @@
+"""What a workflow says of the error that stopped it."""
+
+import pytest
+
+from treequest.thoughts import beam_search
+from treequest.thoughts.paid_work import WorkflowError
+
+
+def test_a_key_in_a_users_error_is_not_repeated():
+    def propose(state):
+        raise PermissionError("refused sk-abcdefgh123")
+
+    with pytest.raises(WorkflowError, match="PermissionError: refused") as caught:
+        beam_search("root", propose, lambda states: [0] * len(states), steps=1, breadth=1)
+    assert "abcdefgh" not in str(caught.value)
