@@ -111,7 +111,6 @@ class _Refining:
                 receipt = self._shelf.put(answer)
                 if not isinstance(error, Exception):
                     raise
-                # A checkpoint records a failed call's message, so the text goes there too.
                 message = f"the scorer failed with {error!r} on this answer:\n{answer.text}"
                 raise ScorerError(message, answer, meter.usage.cost, receipt) from error
         return Outcome(replace(answer, score=score, feedback=feedback), score, meter.usage.cost)

@@ -61,6 +61,13 @@ def _background_loop() -> asyncio.AbstractEventLoop:
         return _shared_loop[0]
 
 
+def run_on_loop(
+    awaitable: Awaitable[Any], loop: asyncio.AbstractEventLoop | None = None
+) -> Future[Any]:
+    """Starts `awaitable` on `loop`, or on the background loop."""
+    return asyncio.run_coroutine_threadsafe(_awaited(awaitable), loop or _background_loop())
+
+
 class _Threads:
     """A pool that grows on demand. Its threads are daemons, so a hung call cannot block exit."""
 
@@ -122,9 +129,7 @@ class Workers:
         return cancels
 
     def on_loop(self, awaitable: Awaitable[Any]) -> Future[Any]:
-        return asyncio.run_coroutine_threadsafe(
-            _awaited(awaitable), self._loop or _background_loop()
-        )
+        return run_on_loop(awaitable, self._loop)
 
     def run_deferred(self) -> None:
         """Makes the calls that run in the caller's own thread."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
-from treequest.run.workers import Workers
+from treequest.run.workers import run_on_loop
 
 ItemT = TypeVar("ItemT")
 
@@ -73,7 +73,7 @@ def settle(result: Any) -> Any:
     """`result`, awaited if a user's function was async. The loop is the one that `search` uses."""
     if not hasattr(result, "__await__"):
         return result
-    future = Workers(None, None, inline=False).on_loop(result)
+    future = run_on_loop(result)
     try:
         _wait_for([future])
         return future.result()

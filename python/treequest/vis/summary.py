@@ -1,7 +1,6 @@
 """The compact view of a search state in a notebook: plain HTML, with no script."""
 
 from html import escape
-from statistics import mean
 from typing import Any
 
 from treequest import _core
@@ -32,12 +31,11 @@ def _excerpt(text: str) -> str:
 
 
 def _action_table(tree: Tree[Any]) -> str:
-    used = [(name, scores) for name, scores in _core.scores_by_action(tree).items() if scores]
-    used.sort(key=lambda action: -len(action[1]))
+    used = sorted((it for it in _core.accounts(tree) if it.nodes), key=lambda it: -it.nodes)
     rows = [
-        f"<tr><td>{escape(printable(name))}</td><td>{len(scores):,}</td>"
-        f"<td>{mean(scores):.4g}</td><td>{max(scores):.4g}</td></tr>"
-        for name, scores in used[:MAX_ACTIONS]
+        f"<tr><td>{escape(printable(it.action))}</td><td>{it.nodes:,}</td>"
+        f"<td>{it.score_sum / it.nodes:.4g}</td><td>{it.best:.4g}</td></tr>"
+        for it in used[:MAX_ACTIONS]
     ]
     if len(used) > MAX_ACTIONS:
         rows.append(f'<tr><td colspan="4">and {len(used) - MAX_ACTIONS:,} more</td></tr>')
