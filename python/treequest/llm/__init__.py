@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from treequest.calls.usage import Usage, metered, report_usage
 from treequest.llm.errors import (
     InvalidReplyError,
     ModelError,
@@ -12,7 +13,6 @@ from treequest.llm.extra import on_first_use
 from treequest.llm.protocol import Model
 from treequest.llm.refine import Answer, arefiner, refiner
 from treequest.llm.unscored import ScorerError
-from treequest.llm.usage import Usage, metered, report_usage
 
 if TYPE_CHECKING:
     from treequest.llm.chat import ChatModel

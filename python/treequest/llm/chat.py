@@ -9,6 +9,7 @@ import openai
 from openai.resources.chat import Completions
 
 from treequest import _checks
+from treequest.calls.usage import Meter, Usage, report_usage
 from treequest.llm import strict
 from treequest.llm.endpoint import Endpoint
 from treequest.llm.errors import InvalidReplyError, ModelError, RefusalError, TruncatedReplyError
@@ -16,7 +17,6 @@ from treequest.llm.parsing import parse, without_thinking
 from treequest.llm.prompting import check_filled
 from treequest.llm.protocol import SchemaT
 from treequest.llm.steps import Steps, arun_steps, run_steps
-from treequest.llm.usage import Meter, Usage, report_usage
 
 _Request = dict[str, Any]
 

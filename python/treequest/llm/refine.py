@@ -6,13 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from treequest.calls.outcome import Outcome
+from treequest.calls.usage import metered
 from treequest.llm.errors import ModelError, TruncatedReplyError
 from treequest.llm.prompting import check_filled, check_template
 from treequest.llm.protocol import Model, check_model
 from treequest.llm.steps import Steps, arun_steps, run_steps
 from treequest.llm.unscored import ScorerError, Shelf
-from treequest.llm.usage import metered
-from treequest.run.outcome import Outcome
 from treequest.run.workers import is_async
 
 DRAFT_PROMPT = "{task}"
@@ -101,7 +101,7 @@ class _Refining:
                 answer = Answer((yield ask, self._prompt(parent)))
             except ModelError as error:
                 if not (isinstance(error, TruncatedReplyError) and error.text.strip()):
-                    error.cost = meter.usage.cost
+                    error.cost = meter.usage.known_cost
                     raise
                 # It is paid for, and the scorer can tell what it is worth.
                 answer = Answer(error.text, truncated=True)
@@ -112,8 +112,10 @@ class _Refining:
                 if not isinstance(error, Exception):
                     raise
                 message = f"the scorer failed with {error!r} on this answer:\n{answer.text}"
-                raise ScorerError(message, answer, meter.usage.cost, receipt) from error
-        return Outcome(replace(answer, score=score, feedback=feedback), score, meter.usage.cost)
+                raise ScorerError(message, answer, meter.usage.known_cost, receipt) from error
+        return Outcome(
+            replace(answer, score=score, feedback=feedback), score, meter.usage.known_cost
+        )
 
 
 class refiner(_Refining):

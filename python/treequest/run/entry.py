@@ -8,8 +8,8 @@ from contextlib import suppress
 from typing import Any, TypeAlias, TypedDict, Unpack
 
 from treequest.algos.base import Algorithm
+from treequest.calls.outcome import Outcome
 from treequest.run.interrupts import InterruptGuard
-from treequest.run.outcome import Outcome
 from treequest.run.result import Report, SearchResult
 from treequest.run.session import Session
 from treequest.store.database import PathLike

@@ -10,9 +10,9 @@ from treequest import _checks, _core
 from treequest._core import Tree
 from treequest.algos.base import Algorithm
 from treequest.algos.native import NativeAlgorithm
+from treequest.calls.outcome import Outcome
 from treequest.errors import CheckpointError, InvalidResultError
 from treequest.ranker import top_k
-from treequest.run.outcome import Outcome
 from treequest.run.result import Report, SearchResult, StopReason
 from treequest.store.database import Database, PathLike
 from treequest.store.reading import load_checkpoint

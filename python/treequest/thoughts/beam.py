@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 from treequest import _checks, _core
 from treequest._core import Tree
 from treequest.algos.state import SearchState
-from treequest.llm.usage import Usage, metered
+from treequest.calls.usage import Usage, metered
 from treequest.thoughts.concurrency import for_each, settle
 from treequest.thoughts.paid_work import keeping
 

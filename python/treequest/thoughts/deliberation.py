@@ -8,7 +8,7 @@ from typing import Any
 from treequest import _core
 from treequest._core import Tree
 from treequest.algos.state import SearchState
-from treequest.llm.usage import Usage
+from treequest.calls.usage import Usage
 from treequest.thoughts import report
 from treequest.thoughts.beam import BARE_TREE
 from treequest.thoughts.criteria import DEFAULT_CRITERIA, Criterion

@@ -10,11 +10,11 @@ from typing import Any
 from pydantic import BaseModel
 
 from treequest import _checks
+from treequest.calls.usage import metered
 from treequest.llm.errors import InvalidReplyError
 from treequest.llm.prompting import check_filled
 from treequest.llm.protocol import Model
 from treequest.llm.strict import json_schema
-from treequest.llm.usage import metered
 from treequest.thoughts import inputs, schemas
 from treequest.thoughts.concurrency import for_each
 from treequest.thoughts.criteria import (

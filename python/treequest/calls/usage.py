@@ -1,0 +1,122 @@
+"""Counting tokens and cost, for a model, for a block of code and for one call of a search."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What some replies used. `calls` counts the replies received, the unusable ones too.
+
+    `cost` is `None` if any reply had no price, and `known_cost` is the cost of the others.
+
+    >>> total = Usage(1, 100, 20, cost=0.5) + Usage(1, 50, 10)
+    >>> total.input_tokens, total.cost, total.known_cost
+    (150, None, 0.5)
+    """
+
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+    known_cost: float = field(default=0.0, kw_only=True, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.cost is None and not (self.calls or self.input_tokens or self.output_tokens):
+            object.__setattr__(self, "cost", 0.0)
+        if self.cost is not None:
+            object.__setattr__(self, "known_cost", self.cost)
+
+    def __add__(self, other: "Usage") -> "Usage":
+        known = self.known_cost + other.known_cost
+        return Usage(
+            self.calls + other.calls,
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            None if self.cost is None or other.cost is None else known,
+            known_cost=known,
+        )
+
+
+NO_USAGE = Usage()
+# One for all meters, since a search makes a meter for every call, and few calls need a lock.
+_adding = threading.Lock()
+
+
+class Meter:
+    """A running total in `usage`, which threads can share."""
+
+    usage = NO_USAGE
+
+    def add(self, usage: Usage) -> None:
+        with _adding:
+            self.usage += usage
+
+
+class CallMeter(Meter):
+    """What one call of a search has spent and noted so far."""
+
+    notes: dict[str, Any] | None = None
+    direction = "maximize"
+    """Which way the search that made the call counts scores."""
+
+
+# Context variables keep concurrent calls of one model apart, and see through wrappers.
+_open_meters: ContextVar[tuple[Meter, ...]] = ContextVar("open_meters", default=())
+running_call: ContextVar[CallMeter | None] = ContextVar("running_call", default=None)
+
+
+@contextmanager
+def metered() -> Iterator[Meter]:
+    """Counts what this thread or task spends inside the block, on any model.
+
+    >>> with metered() as meter:
+    ...     report_usage(Usage(1, 100, 20, cost=0.5))
+    >>> meter.usage.cost
+    0.5
+    """
+    meter = Meter()
+    token = _open_meters.set((*_open_meters.get(), meter))
+    try:
+        yield meter
+    finally:
+        _open_meters.reset(token)
+
+
+def current_call() -> CallMeter | None:
+    """The meter of the call that this code runs in, or `None` outside a search."""
+    return running_call.get()
+
+
+def report_usage(usage: Usage) -> None:
+    """Call this from a model of your own, and searches and workflows count what it spends.
+
+    >>> import treequest as tq
+    >>> def generate(parent):
+    ...     report_usage(Usage(calls=1, input_tokens=100, output_tokens=20, cost=0.5))
+    ...     return "an answer", 0.7
+    >>> tq.search(generate, budget=4).cost
+    2.0
+    """
+    for meter in _open_meters.get():
+        meter.add(usage)
+    if call := running_call.get():
+        call.add(usage)
+
+
+def add_notes(**notes: Any) -> None:
+    """Puts JSON values in the record of the call that this code runs in, even if it then fails.
+
+    >>> import treequest as tq
+    >>> def generate(parent):
+    ...     add_notes(prompt="Write a haiku.")
+    ...     return "an answer", 0.7
+    >>> tq.search(generate, budget=1).records[0].notes
+    {'prompt': 'Write a haiku.'}
+    """
+    if call := running_call.get():
+        call.notes = {**(call.notes or {}), **notes}
