@@ -1,9 +1,6 @@
-"""Users' states and errors as text, as pages show them and checkpoints store them."""
+"""Users' states as text, as pages show them and checkpoints store them."""
 
 import dataclasses
-import os
-import re
-import traceback
 from typing import Any
 
 
@@ -40,26 +37,3 @@ def _field_text(field: tuple[Any, Any]) -> str:
     name, value = field
     text = value if isinstance(value, str) else repr(value)
     return f"{name}:\n{text}" if "\n" in text else f"{name}: {text}"
-
-
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
-_SECRET_TEXT = re.compile(
-    r"\b(?:sk-|hf_|AIza)[\w-]{8,}"
-    r"|(?<=Bearer )[\w.~+/=-]{8,}"
-    r"""|(?i:(?:key|token|secret|password)['"]?\s*[=:]\s*['"]?)[\w.~+/=-]{8,}"""
-)
-_MAX_ERROR_LENGTH = 2000
-
-
-def error_text(error: BaseException) -> str:
-    """An exception as a failed trial's reason."""
-    text = "".join(traceback.format_exception_only(error)).strip()
-    return without_keys(text)[:_MAX_ERROR_LENGTH]
-
-
-def without_keys(message: str) -> str:
-    """Clients often quote the key that was refused."""
-    for name, value in os.environ.items():
-        if len(value) >= 8 and _SECRET_NAME.search(name):
-            message = message.replace(value, "[redacted]")
-    return _SECRET_TEXT.sub("[redacted]", message)

@@ -212,7 +212,7 @@ def test_the_report_shows_both_scores_and_what_pruning_lost():
     for lens in PREFERENCE[1:]:
         assert f"Argument: argument-of-{lens}\n  Blind spot: blind_spot-of-{lens}" in lost
     assert "heat" not in lost
-    assert "A \ufffd[2J{case}" in report
+    assert r"A \x1b[2J{case}" in report
 
 
 def test_the_tree_ranks_the_branches():

@@ -10,7 +10,7 @@ from treequest import _checks, _core
 from treequest._core import Node, Tree
 from treequest.algos.base import Algorithm
 from treequest.algos.state import SearchState
-from treequest.text import error_text
+from treequest.redaction import error_text
 from treequest.trial import Trial
 from treequest.types import GenerateFnType, NodeStateT, StateScoreType, TrialId
 

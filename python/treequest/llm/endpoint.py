@@ -2,19 +2,19 @@
 
 import asyncio
 import functools
-import json
 import os
 import re
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 import openai
 
 from treequest import _checks
 from treequest.llm.errors import ModelError
 from treequest.llm.secret import Secret
+from treequest.redaction import hide
 
 _OPENAI_URL = "https://api.openai.com/v1"
 _OPENAI_VARIABLE = "OPENAI_API_KEY"
@@ -70,13 +70,7 @@ class Endpoint:
         return [it.reveal().removeprefix("Bearer ") for it in held if isinstance(it, Secret)]
 
     def redact(self, text: str, shortest: int = 4) -> str:
-        """Hides each secret of `shortest` characters or more, plain or as servers escape it."""
-        for secret in self.secrets():
-            if len(secret) >= shortest:
-                escaped = json.dumps(secret)[1:-1].replace("/", "\\/")
-                for form in (secret, escaped, quote(secret, safe="")):
-                    text = text.replace(form, "[hidden]")
-        return text
+        return hide(text, [it for it in self.secrets() if len(it) >= shortest])
 
     def send(self, request: dict[str, Any]) -> Any:
         client = _plain_client(os.getpid(), self._settings())

@@ -7,6 +7,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from treequest.llm.errors import ModelError
+from treequest.redaction import register_secret
 
 _alive: "WeakValueDictionary[str, Secret]" = WeakValueDictionary()
 
@@ -35,6 +36,7 @@ class Secret:
         # The HTTP library would refuse it with an error that quotes it.
         if not (value.isascii() and value.isprintable()):
             raise ModelError(f"{source} has a character that cannot go in an HTTP header")
+        register_secret(value.removeprefix("Bearer "))
         return value
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -13,12 +13,12 @@ from functools import partial
 from typing import Any
 
 from treequest.errors import CheckpointError, InvalidResultError
+from treequest.redaction import error_text
 from treequest.run.health import Health
 from treequest.run.ledger import Ledger
 from treequest.run.limits import Limits
 from treequest.run.result import Report, StopReason
 from treequest.run.workers import Cancel, Generator, Workers
-from treequest.text import error_text
 from treequest.trial import Trial
 
 logger = logging.getLogger("treequest.search")

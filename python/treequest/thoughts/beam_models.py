@@ -10,10 +10,10 @@ from typing import Any
 from treequest import _checks
 from treequest.llm.prompting import check_filled, check_template
 from treequest.llm.protocol import Model, check_model
+from treequest.redaction import error_text
 from treequest.text import state_text
 from treequest.thoughts import prompts, schemas
 from treequest.thoughts.concurrency import for_each
-from treequest.thoughts.paid_work import describe
 
 Evaluate = Callable[[list[Any]], list[float]]
 
@@ -103,7 +103,7 @@ def voter(
                 chosen.append(shown[schemas.ask(llm, question, schema).best - 1])
             except Exception as error:
                 errors.append(error)
-                logger.warning("A vote failed with %s", describe(error))
+                logger.warning("A vote failed with %s", error_text(error))
 
         ballots = [rng.sample(distinct, len(distinct)) for _ in range(votes - len(chosen))]
         for_each(vote, ballots, concurrency)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from treequest.text import without_keys
+from treequest.redaction import error_text, scrub
 
 
 class WorkflowError(RuntimeError):
@@ -26,9 +26,5 @@ def keeping(activity: str, result_so_far: Callable[[], Any]) -> Iterator[None]:
             vars(error)["result"] = result_so_far()
             error.add_note(advice)
             raise
-        message = f"{activity} failed with {describe(error)}\n{advice}"
-        raise WorkflowError(message, result_so_far()) from error
-
-
-def describe(error: BaseException) -> str:
-    return without_keys(f"{type(error).__name__}: {error}")
+        message = f"{activity} failed with {error_text(error)}\n{advice}"
+        raise WorkflowError(message, result_so_far()) from scrub(error)

@@ -15,6 +15,7 @@ from treequest.llm.errors import InvalidReplyError
 from treequest.llm.prompting import check_filled
 from treequest.llm.protocol import Model
 from treequest.llm.strict import json_schema
+from treequest.redaction import error_text
 from treequest.thoughts import inputs, schemas
 from treequest.thoughts.concurrency import for_each
 from treequest.thoughts.criteria import (
@@ -25,7 +26,7 @@ from treequest.thoughts.criteria import (
     weighted_total,
 )
 from treequest.thoughts.deliberation import Branch, Deliberation
-from treequest.thoughts.paid_work import describe, keeping
+from treequest.thoughts.paid_work import keeping
 from treequest.thoughts.prompts import DEFAULT_PROMPTS, Prompts, numbered
 from treequest.thoughts.report import branch_fields
 
@@ -133,7 +134,7 @@ def rerank(
                 key = ", ".join(f"{n} is {it.lens}" for n, it in enumerate(shown, 1))
                 reasoning = f"{ranking.reasoning}\n(As the judge saw them, {key}.)"
         except (InvalidReplyError, ValueError) as error:
-            fallback = describe(error)
+            fallback = error_text(error)
             logger.warning("The ranking fell back to the raw order: %s", fallback)
     places = enumerate(zip(order, calibrated_scores(len(order)), strict=True), 1)
     ranked = (replace(it, rank=n, calibrated_score=value, kept=None) for n, (it, value) in places)
@@ -208,12 +209,12 @@ def _fill_branches(
             made[lens] = make(lens)
         except Exception as error:
             errors[lens] = error
-            logger.warning("%s failed for the lens %r: %s", phase.title(), lens, describe(error))
+            logger.warning("%s failed for the lens %r: %s", phase.title(), lens, error_text(error))
 
     def current() -> Deliberation:
         failures = {lens: why for lens, why in start.failures.items() if lens not in made}
         failures |= {
-            it: f"{phase} failed with {describe(errors[it])}" for it in lenses if it in errors
+            it: f"{phase} failed with {error_text(errors[it])}" for it in lenses if it in errors
         }
         branches = {branch.lens: branch for branch in start.branches}
         branches |= {lens: made[lens] for lens in lenses if lens in made}

@@ -1,15 +1,13 @@
 """A deliberation as plain text."""
 
-import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from treequest.redaction import printable
+
 if TYPE_CHECKING:
     from treequest.thoughts.deliberation import Branch, Deliberation
-
-# A model's words must not be able to drive the terminal that prints them.
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def fields_text(fields: Mapping[str, Any]) -> str:
@@ -76,7 +74,7 @@ def full_text(result: "Deliberation") -> str:
     text = "\n\n".join(
         f"{title}\n{textwrap.indent(body, '  ')}" for title, body in sections.items() if body
     )
-    return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
+    return printable(text)
 
 
 def _title(branch: "Branch") -> str:
