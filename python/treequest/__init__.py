@@ -19,6 +19,7 @@ from treequest.trial import Trial
 
 if TYPE_CHECKING:
     from treequest import bench as bench
+    from treequest import code as code
     from treequest import llm as llm
     from treequest import store as store
     from treequest import thoughts as thoughts
@@ -34,7 +35,7 @@ _LAZY_NAMES = {
     **dict.fromkeys(["load", "save"], "store"),
     "render": "vis",
 }
-_LAZY_MODULES = ["bench", "llm", "store", "thoughts", "vis", "visualization"]
+_LAZY_MODULES = ["bench", "code", "llm", "store", "thoughts", "vis", "visualization"]
 
 __all__ = [
     "ABMCTSA",

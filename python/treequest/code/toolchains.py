@@ -1,0 +1,86 @@
+"""Finds the interpreters and compilers that a command needs, without the files around them."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+# Variables that choose a toolchain. They hold its path or its version, and no secret.
+TOOLCHAIN_VARIABLES = [
+    *("PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_VERSION", "JAVA_HOME", "GOROOT"),
+    *("CARGO_HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN"),
+]
+
+# A script or a Makefile may start these without the command naming them.
+_COMMON_PROGRAMS = [
+    *("python", "python3", ".venv/bin/python", "venv/bin/python"),
+    *("node", "cargo", "go", "java", "ruby", "cc"),
+]
+# What tells an installation from a folder of the user's that happens to have a `bin`.
+_INSTALLATION_MARKS = [
+    *("pyvenv.cfg", "conda-meta", "shims", "lib/python3*", "lib/pypy3*", "lib/node_modules"),
+    *("lib/ruby", "lib/rustlib", "lib/gcc", "lib/clang", "lib/julia", "lib/modules", "pkg/tool"),
+]
+
+
+def words_of(command: str) -> list[str]:
+    """Whatever could be a file's name in a shell command, inside its quotes or not."""
+    words = re.findall(r"""[^\s;&|()<>'"`=]+""", command)
+    try:
+        return [*words, *shlex.split(command)]
+    except ValueError:  # The shell will say what is wrong with its quotes.
+        return words
+
+
+def toolchain_paths(command: str, folder: Path) -> set[Path]:
+    """The files and folders that the programs of `command` run from, when started in `folder`."""
+    paths = set(Path.home().glob(".local/lib/python3*"))
+    waiting = [_locate(word, folder) for word in {*words_of(command), *_COMMON_PROGRAMS}]
+    seen = set()
+    while waiting:
+        program = waiting.pop()
+        if program is not None and program not in seen and program.is_file():
+            seen.add(program)
+            paths.update(_installation(program, folder))
+            waiting.extend(_leads_to(program, folder))
+    return paths
+
+
+def _locate(word: str, folder: Path) -> Path | None:
+    found = shutil.which(folder / os.path.expanduser(word) if "/" in word else word)
+    return Path(os.path.abspath(found)) if found else None
+
+
+def _leads_to(program: Path, folder: Path) -> Iterator[Path | None]:
+    yield program.resolve()
+    if program.is_symlink():
+        yield Path(os.path.normpath(program.parent.resolve() / program.readlink()))
+    elif os.access(program, os.R_OK):
+        with program.open("rb") as file:
+            first_line = os.fsdecode(file.readline(256))
+        if first_line.startswith("#!"):
+            yield from (_locate(word, folder) for word in first_line[2:].split())
+    # A virtual environment made with copies has no link to its interpreter.
+    if (settings := program.parent.parent / "pyvenv.cfg").is_file():
+        for home in re.findall(r"^home *= *(.*)", os.fsdecode(settings.read_bytes()), re.M):
+            yield Path(home.strip(), "python3")
+
+
+def _installation(program: Path, folder: Path) -> list[Path]:
+    prefix, home = program.parent.parent, Path.home()
+    if (program.parent / "rustup").exists():
+        # Cargo keeps its credentials beside these.
+        rustup = Path(os.environ.get("RUSTUP_HOME") or home / ".rustup")
+        return [program.parent, prefix / "registry", prefix / "git", rustup]
+    if program.parent.name not in ("bin", "shims") or not _is_installation(prefix):
+        return [program]
+    if folder.is_relative_to(prefix) or (home / ".local").is_relative_to(prefix):
+        # It shares its folder with the user's own files.
+        return [program, *prefix.glob("lib*/python3*"), prefix / "pyvenv.cfg"]
+    return [prefix]
+
+
+def _is_installation(prefix: Path) -> bool:
+    return any(any(prefix.glob(mark)) for mark in _INSTALLATION_MARKS)

@@ -1,0 +1,21 @@
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from llm.fixtures import server  # noqa: F401
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """The current folder. It lies in a home folder of the test's own, and `python` is this one."""
+    folder = tmp_path / "home" / "project"
+    folder.mkdir(parents=True)
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("HOME", str(folder.parent))
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    if not shutil.which("bwrap") and not (os.environ.get("CI") and sys.platform == "linux"):
+        pytest.skip("the sandbox needs bubblewrap")
+    return folder

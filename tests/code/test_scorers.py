@@ -1,0 +1,101 @@
+"""From what a run printed to a score, and the two scorers."""
+
+import pickle
+
+import pytest
+
+from treequest.code import CommandScorer, Evaluation, Run, Sandbox, UnitTestScorer
+from treequest.code.evaluation import read_evaluation
+
+
+@pytest.mark.parametrize(
+    ("run", "score"),
+    [
+        (Run(0, "3 cases\n12.5\n", ""), 12.5),
+        (Run(0, "\ufeff -1E-3 \r\n\r\n", "a warning at exit"), -0.001),
+        (Run(0, "10%\r100%\r\x1b[32m\N{MINUS SIGN}7\x1b[0m\n", ""), -7),
+        (Run(0, "", "0.25\n"), 0.25),
+        (Run(1, "0.5\n", ""), 0.5),
+        (Run(1, '{"score": 0.5}', "2 tests failed"), 0.5),
+        (Run(0, 'log\n{\n  "score": 2,\n  "metrics": {\n    "a": 1\n  }\n}\n', ""), 2),
+        (Run(1, "0\n", "Traceback: it crashed after a print"), None),
+        (Run(-9, "0\n", "", "It was stopped."), None),
+        (Run(1, "1 failed in 0.02s", ""), None),
+        (Run(0, "nan", ""), None),
+        (Run(0, '{"score": null, "feedback": "invalid"}', ""), None),
+        (Run(0, '{"score": 1e999}', ""), None),
+        *(
+            (Run(0, line, ""), None)
+            for line in ["1,500", "85%", "12 ms", "3/4", "Final score: 3", "{'score': 1}", '"1"']
+        ),
+        (Run(0, '{"fitness": 3}', ""), None),
+        (Run(0, '{"score": "3"}', ""), None),
+    ],
+)
+def test_the_last_line_is_the_score(run, score):
+    evaluation = read_evaluation(run)
+    assert (evaluation.score, evaluation.solved) == (score, False)
+
+
+@pytest.mark.parametrize("output", ["", "5 passed in 0.02s\n", "OK"])
+def test_success_with_no_score_is_solved(output):
+    assert read_evaluation(Run(0, output, "")) == Evaluation(1, output.strip(), solved=True)
+
+
+def test_feedback_is_the_evaluators_own_or_the_end_of_its_output():
+    report = 'noise\n{"score": 2, "feedback": "slow", "metrics": {"held_out": 3, "label": "a"}}'
+    assert read_evaluation(Run(0, report, "")) == Evaluation(2, "slow", {"held_out": 3})
+    assert read_evaluation(Run(0, 'case 3\n{"score": 2, "metrics": {}}', "")).feedback == "case 3"
+    feedback = read_evaluation(Run(2, "x" * 10**6 + "end", "y" * 10**6 + "why")).feedback
+    assert len(feedback) < 3100 and "end\n" in feedback
+    assert feedback.endswith("why\nIt ended with exit code 2.")
+
+
+def test_a_command_sees_the_candidate_in_place_of_the_file(project):
+    (project / "src").mkdir()
+    (project / "src/answer.txt").write_bytes(b"1\r\n")
+    (project / "held_out.txt").write_text("7")
+    score = CommandScorer("src/answer.txt", "ls; wc -c < src/answer.txt", hide=["held_out.txt"])
+    assert pickle.loads(pickle.dumps(score))("Try:\n```\n123\n```") == (5, "src")
+    assert (project / "src/answer.txt").read_bytes() == b"1\r\n"
+
+
+def test_an_evaluator_may_print_utf16(project):
+    (project / "output").write_text("2.5\r\n", "utf-16")
+    assert CommandScorer("output", "cat output").evaluate("3.5").score == 3.5
+
+
+def test_the_share_of_tests_that_pass(project):
+    tests = [f"assert half({number}) == {number / 2}" for number in range(8)]
+    program = "def half(x):\n    print(x, end='')\n    return x // 2\n"
+    score, feedback = UnitTestScorer(tests)(program + "if __name__ == '__main__':\n    input()")
+    assert score == 0.5
+    assert feedback.startswith("4 of 8 tests pass.")
+    assert "assert half(1) == 0.5\nAssertionError: the left side is 0" in feedback
+    assert "half(5)" in feedback and "half(7)" not in feedback
+
+
+def test_a_test_that_hangs_or_exits_fails_alone(project):
+    tests = ["assert one == 1", "while True: pass", "sys.exit(0)", "os._exit(0)", "assert one"]
+    score, feedback = UnitTestScorer(tests, setup="import os, sys", timeout=1)("one = 1")
+    assert score == 2 / 5
+    assert "more than 1 s" in feedback and "SystemExit" in feedback and "ended the" in feedback
+
+
+@pytest.mark.parametrize(
+    ("program", "reason"),
+    [
+        ("def f(:", "SyntaxError"),
+        ("x = 1\ny = x / 0", "division by zero (line 2: y = x / 0)"),
+        ("import os; os._exit(0)", "ended the program"),
+        ("while True: print('x' * 9999)", "output limit"),
+    ],
+)
+def test_code_that_does_not_load_is_unscored(project, program, reason):
+    score, feedback = UnitTestScorer(["pass"], sandbox=Sandbox(output_mb=1))(program)
+    assert score is None and reason in feedback
+
+
+def test_a_broken_test_is_refused_at_once():
+    with pytest.raises(ValueError, match="test 2 is not Python"):
+        UnitTestScorer(["pass", "assert f(1 == 2"])
