@@ -24,17 +24,20 @@ __all__ = [
     "best_since",
     "charge",
     "check_result",
+    "children_between",
     "commit",
+    "count_children",
     "count_trials",
     "discarded_results",
     "dump_history",
     "emit",
     "fail",
     "find_trial",
+    "finished_trials",
     "fork",
     "has_free_slot",
     "import_tree",
-    "list_trials",
+    "list_children",
     "metric",
     "metric_by_node",
     "new_tree",
@@ -47,6 +50,7 @@ __all__ = [
     "restore_node",
     "restore_tree",
     "root_state",
+    "running_trials",
     "scores_by_action",
     "set_root_state",
     "tell",
@@ -92,6 +96,7 @@ class Mark: ...
 @final
 class Node(Generic[_S]):
     state: _S | None
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self: ...
     @property
     def score(self) -> float: ...
     @property
@@ -114,6 +119,7 @@ class Node(Generic[_S]):
 
 @final
 class Tree(Generic[_S]):
+    def __new__(cls) -> Self: ...
     @classmethod
     def with_root_node(cls) -> Self: ...
     @property
@@ -165,7 +171,11 @@ def now_text() -> str: ...
 # Views.
 def tree_options(tree: Tree[Any]) -> Options: ...
 def count_trials(tree: Tree[Any], running: bool) -> int: ...
-def list_trials(tree: Tree[_S], running: bool) -> dict[str, Trial[_S]]: ...
+def running_trials(tree: Tree[_S]) -> list[Trial[_S]]: ...
+def finished_trials(tree: Tree[_S], start: int, stop: int) -> list[Trial[_S]]: ...
+def list_children(node: Node[_S]) -> list[Node[_S]]: ...
+def count_children(node: Node[Any]) -> int: ...
+def children_between(node: Node[_S], start: int, stop: int) -> list[Node[_S]]: ...
 def find_trial(tree: Tree[_S], trial_id: str, running: bool) -> Trial[_S] | None: ...
 def discarded_results(tree: Tree[_S]) -> dict[str, tuple[_S, float]]: ...
 def queue_is_filled(tree: Tree[Any]) -> bool: ...

@@ -1,4 +1,4 @@
-"""`tq.load` on pickles written by treequest 0.2.0 and 0.3.3."""
+"""`tq.load` and `pickle.load` on pickles written by treequest 0.2.0 and 0.3.3."""
 
 import json
 import pickle
@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import treequest as tq
-from support import grow, outline
+from support import grow, outline, run_python
 
 PICKLES = sorted((Path(__file__).parent / "upstream").glob("*/*.pkl"))
 
@@ -36,6 +36,14 @@ def test_a_run_carries_on(path, tmp_path):
     continued = [list(pair) for pair in algo.get_state_score_pairs(state)[-12:]]
     assert continued == expected.get("continued", continued)
     assert len(state.tree) == len(expected["pairs"]) + 14
+
+
+def test_pickle_opens_them_too_in_a_new_process():
+    for path in PICKLES[:2]:
+        program = f"import pickle; print(pickle.load(open({str(path)!r}, 'rb')))"
+        assert run_python("-c", program).strip() == repr(tq.load(path))
+    for path in PICKLES:
+        assert outline(pickle.loads(path.read_bytes())) == outline(tq.load(path))
 
 
 def test_other_pickles(tmp_path):

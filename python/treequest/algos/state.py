@@ -27,6 +27,13 @@ class SearchState(Generic[NodeStateT]):
     def __getstate__(self) -> dict[str, Any]:
         return vars(self)
 
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        if "trial_store" in fields:
+            from treequest.algos.upstream import converted_fields
+
+            fields = converted_fields(self, fields)
+        vars(self).update(fields)
+
     def __repr__(self) -> str:
         best = self.tree.best()
         return f"{type(self).__name__}(nodes={len(self.tree) - 1}, best={best and best.score})"

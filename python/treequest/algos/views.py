@@ -1,47 +1,53 @@
 """Live, read-only views of what the core knows about a search."""
 
-from abc import abstractmethod
-from collections.abc import Callable, ItemsView, Iterator, Mapping, ValuesView
+from collections.abc import Callable, ItemsView, Iterator, KeysView, Mapping, ValuesView
+from functools import partial
+from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 from treequest import _core
 from treequest._core import Node, Tree
+from treequest.algos.lazy_lists import SlicedList
 from treequest.trial import Trial
 from treequest.types import NodeId, NodeStateT, TrialId
 
-KeyT = TypeVar("KeyT")
 ValueT = TypeVar("ValueT")
 
-
-class _CoreMapping(Mapping[KeyT, ValueT]):
-    """Looks up one key in constant time, and iterates over contents fetched in one call."""
-
-    @abstractmethod
-    def _contents(self) -> dict[KeyT, ValueT]:
-        """The current contents, in a dict that nobody changes."""
-
-    def copy(self) -> dict[KeyT, ValueT]:
-        """A plain dict of the current contents."""
-        return self._contents().copy()
-
-    def __iter__(self) -> Iterator[KeyT]:
-        return iter(self._contents())
-
-    def __len__(self) -> int:
-        return len(self._contents())
-
-    def values(self) -> ValuesView[ValueT]:
-        return self._contents().values()
-
-    def items(self) -> ItemsView[KeyT, ValueT]:
-        return self._contents().items()
-
-    def __repr__(self) -> str:
-        return repr(self._contents())
+_id_of = attrgetter("trial_id")
 
 
-class TrialMapping(_CoreMapping[TrialId, Trial[NodeStateT]]):
-    """Either the running or the finished trials, by id."""
+class _Keys(KeysView[TrialId]):
+    _mapping: "TrialMapping[Any]"
+
+    def __iter__(self) -> Iterator[TrialId]:
+        return iter(self._mapping)
+
+    def __reversed__(self) -> Iterator[TrialId]:
+        return reversed(self._mapping)
+
+
+class _Values(ValuesView[Trial[NodeStateT]]):
+    _mapping: "TrialMapping[NodeStateT]"
+
+    def __iter__(self) -> Iterator[Trial[NodeStateT]]:
+        return iter(self._mapping._trials())
+
+    def __reversed__(self) -> Iterator[Trial[NodeStateT]]:
+        return reversed(self._mapping._trials())
+
+
+class _Items(ItemsView[TrialId, Trial[NodeStateT]]):
+    _mapping: "TrialMapping[NodeStateT]"
+
+    def __iter__(self) -> Iterator[tuple[TrialId, Trial[NodeStateT]]]:
+        return ((trial.trial_id, trial) for trial in self._mapping._trials())
+
+    def __reversed__(self) -> Iterator[tuple[TrialId, Trial[NodeStateT]]]:
+        return ((trial.trial_id, trial) for trial in reversed(self._mapping._trials()))
+
+
+class TrialMapping(Mapping[TrialId, Trial[NodeStateT]]):
+    """Either the running or the finished trials, by id. A loop sees those there when it began."""
 
     def __init__(self, tree: Tree[NodeStateT], running: bool) -> None:
         self._tree, self._running = tree, running
@@ -56,11 +62,35 @@ class TrialMapping(_CoreMapping[TrialId, Trial[NodeStateT]]):
     def __len__(self) -> int:
         return _core.count_trials(self._tree, self._running)
 
-    def _contents(self) -> dict[TrialId, Trial[NodeStateT]]:
-        return _core.list_trials(self._tree, self._running)
+    def _trials(self) -> list[Trial[NodeStateT]] | SlicedList[Trial[NodeStateT]]:
+        if self._running:
+            return _core.running_trials(self._tree)
+        return SlicedList(len(self), partial(_core.finished_trials, self._tree))
+
+    def __iter__(self) -> Iterator[TrialId]:
+        return map(_id_of, self._trials())
+
+    def __reversed__(self) -> Iterator[TrialId]:
+        return map(_id_of, reversed(self._trials()))
+
+    def keys(self) -> KeysView[TrialId]:
+        return _Keys(self)
+
+    def values(self) -> ValuesView[Trial[NodeStateT]]:
+        return _Values(self)
+
+    def items(self) -> ItemsView[TrialId, Trial[NodeStateT]]:
+        return _Items(self)
+
+    def copy(self) -> dict[TrialId, Trial[NodeStateT]]:
+        """A plain dict of the current contents."""
+        return dict(self.items())
+
+    def __repr__(self) -> str:
+        return repr(self.copy())
 
 
-class MetricMapping(_CoreMapping[NodeId, ValueT]):
+class MetricMapping(Mapping[NodeId, ValueT]):
     """One of a policy's figures, by node."""
 
     def __init__(self, tree: Tree[Any], key: str, kind: Callable[[float], ValueT]) -> None:
@@ -72,9 +102,25 @@ class MetricMapping(_CoreMapping[NodeId, ValueT]):
             raise KeyError(node)
         return self._kind(value)
 
-    def _contents(self) -> dict[NodeId, ValueT]:
+    def copy(self) -> dict[NodeId, ValueT]:
+        """A plain dict of the current contents."""
         values = _core.metric_by_node(self._tree, self._key)
         return dict(zip(values, map(self._kind, values.values()), strict=True))
+
+    def __iter__(self) -> Iterator[NodeId]:
+        return iter(self.copy())
+
+    def __len__(self) -> int:
+        return len(self.copy())
+
+    def values(self) -> ValuesView[ValueT]:
+        return self.copy().values()
+
+    def items(self) -> ItemsView[NodeId, ValueT]:
+        return self.copy().items()
+
+    def __repr__(self) -> str:
+        return repr(self.copy())
 
 
 class TrialStoreView(Generic[NodeStateT]):

@@ -36,7 +36,7 @@ fn read_trials(engine: &Engine) -> Vec<TrialRow> {
         let error = (record.status == Status::Invalid).then(|| engine.history().reason(trial));
         TrialRow { id: trials.id(trial), record, error: error.flatten().map(str::to_owned) }
     };
-    trials.finished(0).into_iter().chain(trials.running_in_order()).map(row).collect()
+    trials.finished(0..usize::MAX).into_iter().chain(trials.running_in_order()).map(row).collect()
 }
 
 fn read_nodes(engine: &Engine, trials: &[TrialRow]) -> Vec<NodeRow> {
@@ -101,9 +101,9 @@ macro_rules! table {
 /// `(key, label, display values)`. All are read at one moment, and the root is the first node.
 #[pyfunction]
 pub fn tree_columns<'py>(py: Python<'py>, tree: &Tree) -> PyResult<Bound<'py, PyAny>> {
-    let (nodes, trials, metrics, names) = tree.0.write(py, |engine, _| {
+    let (nodes, trials, metrics, names) = tree.0.inspect(py, |engine| {
         let trials = read_trials(engine);
-        Ok((read_nodes(engine, &trials), trials, read_metrics(engine), action_names(py, engine)))
+        (read_nodes(engine, &trials), trials, read_metrics(engine), action_names(py, engine))
     })?;
     let states = tree.0.states(py)?.get_slice(0, nodes.len());
     states.set_item(0, tree.0.state(py, NodeId::ROOT)?)?;

@@ -12,6 +12,7 @@ mod node;
 mod options;
 mod palette;
 mod pressure;
+mod reader_cache;
 mod scalars;
 mod search;
 mod storage;
@@ -30,7 +31,7 @@ mod _core {
         convert::check_result,
         emit::{Rows, emit},
         ledger::{Account, accounts, charge},
-        node::Node,
+        node::{Node, children_between, count_children, list_children},
         options::Options,
         palette::palette,
         search::{
@@ -43,8 +44,8 @@ mod _core {
         tree::Tree,
         trial::new_trial_id,
         views::{
-            count_trials, discarded_results, find_trial, list_trials, metric, metric_by_node,
-            queue_is_filled, queued_nodes, scores_by_action, tree_options,
+            count_trials, discarded_results, find_trial, finished_trials, metric, metric_by_node,
+            queue_is_filled, queued_nodes, running_trials, scores_by_action, tree_options,
         },
     };
 

@@ -3,17 +3,22 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use pyo3::sync::critical_section::with_critical_section;
-use pyo3::types::{PyDict, PyList, PyTuple};
+use pyo3::types::{PyDict, PyList, PyTuple, PyType};
 use pyo3::{PyTraverseError, PyVisit};
 use smallvec::SmallVec;
-use treequest_core::NodeId;
+use treequest_core::{Engine, NodeId};
 
 use crate::errors::{ResultTypeError, show};
 use crate::handle::Handle;
 use crate::pressure::CollectorPause;
 use crate::tree::Tree;
+
+/// A node with more children than this makes their views only as they are read.
+const WIDE: usize = 64;
 
 /// One answer in a search tree. Nodes compare and hash by identity.
 #[pyclass(frozen, generic, weakref, module = "treequest.algos.tree")]
@@ -100,8 +105,53 @@ impl Node {
     }
 }
 
+/// The list that belongs to the node, brought up to date.
+#[pyfunction]
+pub fn list_children<'py>(py: Python<'py>, node: &Node) -> PyResult<Bound<'py, PyList>> {
+    let children = match node.children.get() {
+        Some(children) => children.bind(py),
+        None => {
+            let empty = PyList::empty(py).unbind();
+            node.children.get_or_init(|| empty).bind(py)
+        }
+    };
+    if node.listed_at.load(Ordering::Acquire) != node.handle().size() {
+        node.list_new_children(children)?;
+    }
+    Ok(children.clone())
+}
+
+#[pyfunction]
+pub fn count_children(py: Python<'_>, node: &Node) -> usize {
+    node.handle().read_children(py, node.id, <[_]>::len)
+}
+
+#[pyfunction]
+pub fn children_between<'py>(
+    py: Python<'py>,
+    node: &Node,
+    start: usize,
+    stop: usize,
+) -> PyResult<Bound<'py, PyList>> {
+    let slice = |all: &[NodeId]| all.get(start..stop.min(all.len())).unwrap_or_default().to_vec();
+    Node::views(node.tree.bind(py), node.handle().read_children(py, node.id, slice))
+}
+
 #[pymethods]
 impl Node {
+    /// Only a pickle from treequest 0.2 or 0.3 makes a node outside a tree, and it gets a stand-in.
+    #[new]
+    #[pyo3(signature = (*args, **kwargs))]
+    fn new<'py>(
+        args: &Bound<'py, PyTuple>,
+        kwargs: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        if !args.is_empty() || kwargs.is_some() {
+            return Err(PyTypeError::new_err("a node belongs to a tree; use tree.add_node"));
+        }
+        args.py().import("treequest.algos.upstream")?.call_method0("PickledNode")
+    }
+
     #[getter]
     fn state<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         self.handle().state(py, self.id)
@@ -128,18 +178,21 @@ impl Node {
 
     /// In creation order. The list belongs to the node: do not change it.
     #[getter]
-    fn children<'py>(&self, py: Python<'py>) -> PyResult<&Bound<'py, PyList>> {
-        let children = match self.children.get() {
-            Some(children) => children.bind(py),
-            None => {
-                let empty = PyList::empty(py).unbind();
-                self.children.get_or_init(|| empty).bind(py)
-            }
+    fn children<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        static LAZY: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+        let (py, node) = (this.py(), this.get());
+        let is_wide = |engine: &mut Engine, _: &mut _| {
+            engine.tree().children_newest_first(node.id).nth(WIDE).is_some()
         };
-        if self.listed_at.load(Ordering::Acquire) != self.handle().size() {
-            self.list_new_children(children)?;
+        // Every default `step` gives a tree with new views, so listing a wide node after each would
+        // take quadratic time.
+        if node.children.get().is_none()
+            && node.handle().size() as usize > WIDE
+            && node.handle().read(py, is_wide)
+        {
+            return LAZY.import(py, "treequest.algos.lazy_lists", "LazyChildren")?.call1((this,));
         }
-        Ok(children)
+        list_children(py, node).map(Bound::into_any)
     }
 
     #[getter]

@@ -93,10 +93,16 @@ impl Tree {
 
 #[pymethods]
 impl Tree {
-    /// An empty tree, for an algorithm of your own.
+    /// A tree with only a root, for an algorithm of your own.
+    #[new]
+    fn new(py: Python<'_>) -> PyResult<Self> {
+        Self::empty(py, Settings { config: Arc::new(Config::Tree), stream: None })
+    }
+
+    /// The same as `Tree()`.
     #[classmethod]
     fn with_root_node(cls: &Bound<'_, PyType>) -> PyResult<Self> {
-        Self::empty(cls.py(), Settings { config: Arc::new(Config::Tree), stream: None })
+        Self::new(cls.py())
     }
 
     #[getter]
@@ -203,8 +209,12 @@ impl Tree {
         storage::reduce_tree(py, self)
     }
 
-    fn __setstate__(&self, contents: &Bound<'_, PyAny>) -> PyResult<()> {
-        storage::fill_tree(self, contents)
+    fn __setstate__(this: &Bound<'_, Self>, contents: &Bound<'_, PyAny>) -> PyResult<()> {
+        if contents.is_instance_of::<PyDict>() {
+            let upstream = this.py().import("treequest.algos.upstream")?;
+            return upstream.call_method1("fill_tree", (this, contents)).map(drop);
+        }
+        storage::fill_tree(this.get(), contents)
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {

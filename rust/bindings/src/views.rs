@@ -2,8 +2,8 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict, PyList, PyString};
-use treequest_core::trials::Status;
-use treequest_core::{Engine, NodeId};
+use treequest_core::trials::{Status, Trials};
+use treequest_core::{Engine, NodeId, TrialIndex};
 
 use crate::node::Node;
 use crate::options::Options;
@@ -23,40 +23,54 @@ pub fn tree_options(py: Python<'_>, tree: &Tree) -> Options {
 
 #[pyfunction]
 pub fn count_trials(py: Python<'_>, tree: &Tree, running: bool) -> PyResult<usize> {
-    tree.0.write(py, |engine, _| {
+    tree.0.inspect(py, |engine| {
         let in_flight = engine.trials().running().len();
-        Ok(if running { in_flight } else { engine.trials().count() as usize - in_flight })
+        if running { in_flight } else { engine.trials().count() as usize - in_flight }
     })
 }
 
-/// Running trials in the order asked, or finished ones in the order that they ended.
-/// A finished trial never changes, so each is built once. Callers must not change the dict.
-#[pyfunction]
-pub fn list_trials<'py>(
+fn build_trials<'py>(
     py: Python<'py>,
     tree: &Tree,
-    running: bool,
-) -> PyResult<Bound<'py, PyDict>> {
-    let listed = tree.0.listed_trials(py)?.filter(|_| !running).unwrap_or_else(|| PyDict::new(py));
-    let known = listed.len();
-    let (facts, names) = tree.0.write(py, |engine, _| {
-        let all = engine.trials();
-        let trials = if running { all.running_in_order() } else { all.finished(known) };
-        let facts: Vec<_> = trials.into_iter().map(|trial| Facts::of(engine, trial)).collect();
-        Ok((facts, action_names(py, engine)))
+    choose: impl FnOnce(&Trials) -> Vec<TrialIndex>,
+) -> PyResult<Bound<'py, PyList>> {
+    let (facts, names) = tree.0.inspect(py, |engine| {
+        let facts = choose(engine.trials()).into_iter().map(|trial| Facts::of(engine, trial));
+        (facts.collect::<Vec<_>>(), action_names(py, engine))
     })?;
-    if facts.is_empty() {
-        return Ok(listed);
-    }
-    let (trials, _pause) = (listed.copy()?, CollectorPause::for_objects(py, facts.len()));
+    let (trials, _pause) = (PyList::empty(py), CollectorPause::for_objects(py, facts.len()));
     for facts in facts {
-        let trial = facts.build(&tree.0, &names[facts.record.action.index()])?;
-        trials.set_item(trial.getattr(pyo3::intern!(py, "trial_id"))?, trial)?;
-    }
-    if !running {
-        tree.0.keep_listed_trials(&trials)?;
+        trials.append(facts.build(&tree.0, &names[facts.record.action.index()])?)?;
     }
     Ok(trials)
+}
+
+/// In the order asked.
+#[pyfunction]
+pub fn running_trials<'py>(py: Python<'py>, tree: &Tree) -> PyResult<Bound<'py, PyList>> {
+    build_trials(py, tree, Trials::running_in_order)
+}
+
+/// A slice of the finished trials, in the order that they ended.
+/// A finished trial never changes, so those that are listed from the start are built once.
+#[pyfunction]
+pub fn finished_trials<'py>(
+    py: Python<'py>,
+    tree: &Tree,
+    start: usize,
+    stop: usize,
+) -> PyResult<Bound<'py, PyList>> {
+    let listed = tree.0.listed_trials(py)?;
+    let known = listed.len();
+    if start > known {
+        return build_trials(py, tree, |trials| trials.finished(start..stop));
+    }
+    if stop > known {
+        let more = build_trials(py, tree, |trials| trials.finished(known..stop))?;
+        // This replaces any that another thread has listed meanwhile.
+        listed.set_slice(known, known + more.len(), &more)?;
+    }
+    Ok(listed.get_slice(start, stop))
 }
 
 #[pyfunction]
@@ -66,16 +80,12 @@ pub fn find_trial<'py>(
     trial_id: &str,
     running: bool,
 ) -> PyResult<Option<Bound<'py, PyAny>>> {
-    let listed = tree.0.listed_trials(py)?.filter(|_| !running);
-    if let Some(trial) = listed.map(|it| it.get_item(trial_id)).transpose()?.flatten() {
-        return Ok(Some(trial));
-    }
-    let found = tree.0.write(py, |engine, _| {
+    let found = tree.0.inspect(py, |engine| {
         let facts = engine.trials().find(trial_id).map(|trial| Facts::of(engine, trial));
-        Ok(facts.filter(|facts| (facts.record.status == Status::Running) == running).map(|facts| {
+        facts.filter(|facts| (facts.record.status == Status::Running) == running).map(|facts| {
             let name = PyString::new(py, engine.actions().name(facts.record.action));
             (facts, name)
-        }))
+        })
     })?;
     found.map(|(facts, name)| facts.build(&tree.0, &name)).transpose()
 }
@@ -95,7 +105,7 @@ pub fn discarded_results<'py>(py: Python<'py>, tree: &Tree) -> PyResult<Bound<'p
 
 #[pyfunction]
 pub fn queue_is_filled(py: Python<'_>, tree: &Tree) -> PyResult<bool> {
-    tree.0.write(py, |engine, _| Ok(engine.queue().is_filled()))
+    tree.0.inspect(py, |engine| engine.queue().is_filled())
 }
 
 /// For each planned action, a node for each slot still to fill.
@@ -105,7 +115,7 @@ pub fn queued_nodes<'py>(tree: &Bound<'py, Tree>) -> PyResult<Bound<'py, PyDict>
     let (entries, names) = tree
         .get()
         .0
-        .write(py, |engine, _| Ok((engine.queue().entries().to_vec(), action_names(py, engine))))?;
+        .inspect(py, |engine| (engine.queue().entries().to_vec(), action_names(py, engine)))?;
     let queued = PyDict::new(py);
     for slots in entries.into_iter().map(|entry| entry.open) {
         let nodes =
@@ -137,15 +147,15 @@ fn measure(
     key: &str,
     nodes: std::ops::Range<u32>,
 ) -> PyResult<Vec<(i64, f64)>> {
-    tree.0.write(py, |engine, _| {
+    tree.0.inspect(py, |engine| {
         let (metrics, measure) = engine.metrics();
         let Some(metric) = metrics.iter().position(|metric| metric.key == key) else {
-            return Ok(Vec::new());
+            return Vec::new();
         };
-        Ok(nodes
+        nodes
             .map(NodeId)
             .filter_map(|node| Some((node.expand_idx(), measure(metric, node)?)))
-            .collect())
+            .collect()
     })
 }
 

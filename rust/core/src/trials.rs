@@ -1,5 +1,7 @@
 //! Trial records and their ids.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 pub use ulid::Ulid;
 
@@ -78,16 +80,23 @@ impl Trials {
         running
     }
 
-    /// In the order that they ended, without the first `skipped`.
-    pub fn finished(&self, skipped: usize) -> Vec<TrialIndex> {
-        let count = (self.records.len() - self.running.len()).saturating_sub(skipped);
-        let mut order = vec![TrialIndex(0); count];
-        // Trials that ended late were mostly asked late, so the search starts from the newest.
-        let newest_first = self.records.iter().enumerate().rev();
-        let wanted = newest_first
-            .filter(|(_, it)| it.status != Status::Running && it.rank as usize >= skipped);
-        for (index, record) in wanted.take(count) {
-            order[record.rank as usize - skipped] = TrialIndex(index as u32);
+    /// The trials that ended at these ranks, in the order that they ended.
+    pub fn finished(&self, ranks: Range<usize>) -> Vec<TrialIndex> {
+        let ended = self.records.len() - self.running.len();
+        let ranks = ranks.start..ranks.end.min(ended);
+        let mut order = vec![TrialIndex(0); ranks.len()];
+        let wanted =
+            self.records.iter().enumerate().filter(|(_, it)| {
+                it.status != Status::Running && ranks.contains(&(it.rank as usize))
+            });
+        let place = |(index, record): (usize, &Trial)| {
+            order[record.rank as usize - ranks.start] = TrialIndex(index as u32);
+        };
+        // Trials end in roughly the order asked, so the search starts from the nearer end.
+        if ranks.start < ended - ranks.end {
+            wanted.take(ranks.len()).for_each(place);
+        } else {
+            wanted.rev().take(ranks.len()).for_each(place);
         }
         order
     }

@@ -3,7 +3,7 @@
 
 use std::f64::consts::SQRT_2;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
@@ -16,13 +16,17 @@ use crate::actions::Actions;
 use crate::error::Result;
 use crate::ids::{ActionId, Link, NodeId};
 use crate::random::Rng;
-use crate::stats::mixed::{Fit, Scales};
+use crate::stats::mixed::{Crowd, Fit, Scales};
 use crate::stats::{Moments, first_max};
 use crate::tree::Tree;
 
 const DEFAULT_MEAN: f64 = 0.5;
 /// Bounds the memory of a huge batch. A fit takes about 5 kB.
 const MAX_KEPT_FITS: usize = 4096;
+/// With fewer children than this, or fewer for each size of subtree, visiting each is faster than
+/// keeping them in crowds.
+const WIDE: usize = 128;
+const CHILDREN_PER_SIZE: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Options {
@@ -86,6 +90,16 @@ struct Branch {
     tally: Tally,
     /// Under `stack`, the scores below the node, by the action that made them.
     below: Vec<(Option<ActionId>, Moments)>,
+    /// Empty unless the node is wide. Under `stack`, one for each entry of `below`; otherwise one.
+    crowds: Vec<Crowd<Standing>>,
+}
+
+/// What decides whether a child of a wide node takes part in a draw.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Standing {
+    pruned: bool,
+    /// A bit for each of its parent's crowds that it is in.
+    crowds: u64,
 }
 
 struct Scores {
@@ -158,6 +172,57 @@ impl Model {
         self.options.pruning.applies(subtree.count, *commonest)
     }
 
+    /// Brings a child's entries in its parent's crowds up to date, if the parent is wide.
+    #[inline]
+    fn regroup(&mut self, tree: &Tree, child: NodeId) {
+        let branch = tree.parent(child).and_then(|it| self.nodes[it.index()].branch.get());
+        let Some(branch) = branch.map(|it| it as usize) else { return };
+        if !self.branches[branch].crowds.is_empty() {
+            self.enter_in_crowds(tree, branch, child);
+        }
+    }
+
+    /// Each time that a node's width doubles, starts its crowds if enough children are alike.
+    fn consider_crowds(&mut self, tree: &Tree, branch: usize) {
+        let Branch { children, crowds, .. } = &self.branches[branch];
+        if children.len() < WIDE || !children.len().is_power_of_two() || !crowds.is_empty() {
+            return;
+        }
+        let sizes: FxHashSet<_> =
+            children.iter().map(|&it| self.subtree(it).count as u32).collect();
+        if children.len() >= CHILDREN_PER_SIZE * sizes.len() {
+            children.clone().into_iter().for_each(|it| self.enter_in_crowds(tree, branch, it));
+        }
+    }
+
+    fn enter_in_crowds(&mut self, tree: &Tree, branch: usize, child: NodeId) {
+        let mut groups: SmallVec<[Moments; 4]> = smallvec![self.subtree(child)];
+        if self.options.model_selection_strategy == Strategy::Stack {
+            // The parent may not have been credited yet, and its list of actions orders the crowds.
+            let own = self.branch(child).into_iter().flat_map(|it| &it.below).map(|it| it.0);
+            let actions: SmallVec<[_; 4]> =
+                own.chain([tree.action(child)]).map(|it| (it, Moments::default())).collect();
+            merge_by_action(&mut self.branches[branch].below, &actions);
+            let below = self.branches[branch].below.iter();
+            groups = below.map(|it| self.subtree_by(tree, child, it.0)).collect();
+        }
+        if groups.len() > u64::BITS as usize {
+            return self.branches[branch].crowds.clear();
+        }
+        while self.branches[branch].crowds.len() < groups.len() {
+            let first = &self.branches[branch].children[..WIDE];
+            let mut scores: Vec<_> = first.iter().map(|&it| own_score(tree, it).mean).collect();
+            let median = *scores.select_nth_unstable_by(WIDE / 2, f64::total_cmp).1;
+            self.branches[branch].crowds.push(Crowd::new(median));
+        }
+        let present = || groups.iter().enumerate().filter(|(_, group)| group.count > 0.0);
+        let crowds = present().map(|(crowd, _)| 1 << crowd).sum();
+        let standing = Standing { pruned: self.is_pruned(child), crowds };
+        for (crowd, &group) in present() {
+            self.branches[branch].crowds[crowd].set(child, group, standing);
+        }
+    }
+
     fn action_mean(&self, actions: &Actions, action: Option<ActionId>) -> f64 {
         action
             .and_then(|it| self.options.reward_average_priors.get(actions, it))
@@ -195,6 +260,8 @@ impl Subtrees for Model {
         self.nodes[parent.index()].branch = Some(branch).into();
         self.branches[branch as usize].children.push(node);
         self.nodes.push(Node { subtree: all, commonest: 1, branch: Link::NONE });
+        self.regroup(tree, node);
+        self.consider_crowds(tree, branch as usize);
         let stacked = self.options.model_selection_strategy == Strategy::Stack;
         Scores {
             all,
@@ -207,7 +274,7 @@ impl Subtrees for Model {
         }
     }
 
-    fn credit(&mut self, _: &Tree, node: NodeId, scores: &Scores) {
+    fn credit(&mut self, tree: &Tree, node: NodeId, scores: &Scores) {
         let record = &mut self.nodes[node.index()];
         let Some(branch) = record.branch.get().map(|it| &mut self.branches[it as usize]) else {
             return;
@@ -216,6 +283,7 @@ impl Subtrees for Model {
         if node != NodeId::ROOT {
             record.subtree.merge(&scores.all);
             record.commonest = record.commonest.max(branch.tally.merge(&scores.tally));
+            self.regroup(tree, node);
         }
     }
 
@@ -229,15 +297,24 @@ impl Subtrees for Model {
 impl AbMctsM {
     fn select_node(&mut self, rng: &mut Rng) -> NodeId {
         let (model, mut node) = (&self.model, NodeId::ROOT);
-        while let Some(Branch { children, .. }) = model.branch(node) {
-            let fit = self.fits.get(FitKey::Children(node), |fit| {
-                fit.refit(
-                    model.prior_mean,
-                    model.options.scales,
-                    children.iter().map(|&it| model.subtree(it)),
-                );
+        while let Some(Branch { children, crowds, .. }) = model.branch(node) {
+            let (mean, scales) = (model.prior_mean, model.options.scales);
+            let fit = self.fits.get(FitKey::Children(node), |fit| match crowds.first() {
+                Some(crowd) => fit.refit(mean, scales, crowd.cohorts()),
+                None => fit.refit(mean, scales, children.iter().map(|&it| model.subtree(it))),
             });
             let generate = fit.draw(&Moments::default(), rng);
+            if let Some(crowd) = crowds.first() {
+                let open = crowd.largest_draw(fit, |it| !it.pruned, f64::NEG_INFINITY, rng);
+                let Some((child, draw)) = open else { break };
+                if draw <= generate
+                    && crowd.largest_draw(fit, |it| it.pruned, generate, rng).is_none()
+                {
+                    break;
+                }
+                node = child;
+                continue;
+            }
             let mut largest = f64::NEG_INFINITY;
             let draws = children.iter().map(|&child| (child, fit.draw(&model.subtree(child), rng)));
             let open =
@@ -270,8 +347,11 @@ impl AbMctsM {
         let (model, mut node) = (&self.model, NodeId::ROOT);
         let mut undrawn = Vec::new();
         loop {
-            let (children, below) =
-                model.branch(node).map_or((&[][..], &[][..]), |it| (&it.children, &it.below));
+            let (children, below, crowds) = match model.branch(node) {
+                Some(it) if it.crowds.is_empty() => (&it.children[..], &it.below[..], &[][..]),
+                Some(it) => (&[][..], &it.below[..], &it.crowds[..]),
+                None => Default::default(),
+            };
             undrawn.clear();
             undrawn.extend(children.iter().filter(|&&child| !model.is_pruned(child)));
             // A child takes its draw from the last listed action that has scores under it. Withdrawn
@@ -281,20 +361,27 @@ impl AbMctsM {
                 .iter()
                 .map(|it| it.0)
                 .filter(|it| it.and_then(|it| actions.place(it)).is_none());
-            let (mut generate, mut descend) = (None, None);
+            let (mut generate, mut descend, mut drawn_crowds) = (None, None, 0);
             for action in offered.chain(others) {
                 let group = |child: NodeId| model.subtree_by(tree, child, action);
+                let crowd = below.iter().zip(crowds).position(|(it, _)| it.0 == action);
                 let fit = self.fits.get(FitKey::ChildrenBy(node, action), |fit| {
-                    fit.refit(
-                        model.action_mean(actions, action),
-                        model.options.scales,
-                        children.iter().map(|&it| group(it)),
-                    );
+                    let (mean, scales) = (model.action_mean(actions, action), model.options.scales);
+                    match crowd {
+                        Some(crowd) => fit.refit(mean, scales, crowds[crowd].cohorts()),
+                        None => fit.refit(mean, scales, children.iter().map(|&it| group(it))),
+                    }
                 });
                 if let Some(action) = action.filter(|&action| actions.place(action).is_some()) {
                     generate = first_max(
                         [(action, fit.draw(&Moments::default(), rng))].into_iter().chain(generate),
                     );
+                }
+                if let Some(crowd) = crowd {
+                    let enters = |it: Standing| !it.pruned && it.crowds & drawn_crowds == 0;
+                    let floor = descend.map_or(f64::NEG_INFINITY, |(_, draw)| draw);
+                    descend = crowds[crowd].largest_draw(fit, enters, floor, rng).or(descend);
+                    drawn_crowds |= 1 << crowd;
                 }
                 undrawn.retain(|&child| {
                     let scores = group(child);

@@ -9,10 +9,12 @@
 //! a weighted set of points. A draw picks its own point, and then one normal gives the score.
 //! This file places the rows, one for each ratio, and `rows` evaluates them.
 
+mod crowd;
 mod rows;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::crowd::Crowd;
 use self::rows::{Block, Data};
 use super::lanes::{Lanes, WIDTH};
 use super::{Moments, first_max};
@@ -61,6 +63,41 @@ impl Sample {
     }
 }
 
+/// Groups that have the same number of scores.
+#[derive(Clone, Copy, Debug)]
+pub struct Cohort {
+    pub group_size: f64,
+    /// Of the groups' means.
+    pub means: Moments,
+    /// Within the groups, summed.
+    pub scatter: f64,
+}
+
+impl From<Moments> for Cohort {
+    fn from(group: Moments) -> Self {
+        Self { group_size: group.count, means: Moments::of(group.mean), scatter: group.scatter }
+    }
+}
+
+/// The extremes of a fit's samples.
+struct Ceiling {
+    least_ratio_squared: f64,
+    most: Sample,
+}
+
+impl Ceiling {
+    /// At least the predictive mean and deviation of any group of this size, up to this mean.
+    fn predictive(&self, count: f64, mean: f64) -> (f64, f64) {
+        let Sample { ratio_squared, y_variance, mu_mean, mu_variance } = self.most;
+        let [weakest, strongest] =
+            [ratio_squared, self.least_ratio_squared].map(|it| 1.0 / (1.0 + count * it));
+        let pull = if mu_mean > mean { strongest } else { weakest };
+        let variance =
+            strongest * strongest * mu_variance + (1.0 + weakest * ratio_squared) * y_variance;
+        (mean + pull * (mu_mean - mean), variance.sqrt())
+    }
+}
+
 /// A fitted model. It can be fitted again, which reuses its memory.
 #[derive(Default)]
 pub struct Fit {
@@ -75,9 +112,9 @@ impl Fit {
         &mut self,
         prior_mean: f64,
         scales: Scales,
-        groups: impl Iterator<Item = Moments>,
+        groups: impl Iterator<Item = impl Into<Cohort>>,
     ) {
-        self.data.load(prior_mean, scales, groups);
+        self.data.load(prior_mean, scales, groups.map(Into::into));
         self.cumulative.clear();
         if !self.data.is_empty() {
             pulp::Arch::new().dispatch(Refit(self));
@@ -108,6 +145,25 @@ impl Fit {
             let points = self.blocks[row / WIDTH].points(row % WIDTH, &self.data);
             points.map(move |(share, sample)| (mass * share, sample))
         })
+    }
+
+    /// Rows far under the quadrature's own cut are left out of it.
+    fn ceiling(&self) -> Ceiling {
+        let least_mass = self.peak().1 - 2.0 * CUT;
+        let rows = (0..self.cumulative.len()).filter(|&row| self.log_mass(row) >= least_mass);
+        let most =
+            Sample { ratio_squared: 0.0, y_variance: 0.0, mu_mean: f64::MIN, mu_variance: 0.0 };
+        let mut ceiling = Ceiling { least_ratio_squared: f64::MAX, most };
+        // Along a row, each part of a sample only rises or only falls.
+        for sample in rows.flat_map(|row| self.blocks[row / WIDTH].ends(row % WIDTH, &self.data)) {
+            let Ceiling { least_ratio_squared, most } = &mut ceiling;
+            *least_ratio_squared = least_ratio_squared.min(sample.ratio_squared);
+            most.ratio_squared = most.ratio_squared.max(sample.ratio_squared);
+            most.y_variance = most.y_variance.max(sample.y_variance);
+            most.mu_mean = most.mu_mean.max(sample.mu_mean);
+            most.mu_variance = most.mu_variance.max(sample.mu_variance);
+        }
+        ceiling
     }
 
     fn log_mass(&self, row: usize) -> f64 {

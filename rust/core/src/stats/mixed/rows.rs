@@ -8,7 +8,9 @@
 //! alpha = ratio^2 / (2 tau_alpha^2) + 1 / (2 tau_y^2)    beta = (W + Q) / 2    lambda = (N - 3) / 2
 //! ```
 
-use super::{CUT, MIN_SIGMA_Y, Sample, Scales};
+use std::mem::take;
+
+use super::{CUT, Cohort, MIN_SIGMA_Y, Sample, Scales};
 use crate::random::{Rng, normal};
 use crate::stats::Moments;
 use crate::stats::lanes::{Lanes, WIDTH};
@@ -48,6 +50,8 @@ pub struct Data {
     y_scale: f64,
     /// The means of the groups of one score, which share a weight.
     singles: Moments,
+    /// `1 / n` and the means, for each larger size that came as a cohort of several groups.
+    cohorts: Vec<(f64, Moments)>,
     /// `(1 / n, mean)` of every other group.
     others: Vec<(f64, f64)>,
     /// N and W: the number of scores, and their scatter within groups.
@@ -60,23 +64,31 @@ pub struct Data {
 }
 
 impl Data {
-    pub fn load(&mut self, prior_mean: f64, scales: Scales, groups: impl Iterator<Item = Moments>) {
-        let mut groups = groups.filter(|group| group.count > 0.0).peekable();
-        let origin = groups.peek().map_or(0.0, |group| group.mean);
-        let mut others = std::mem::take(&mut self.others);
+    pub fn load(&mut self, prior_mean: f64, scales: Scales, all: impl Iterator<Item = Cohort>) {
+        let mut all = all.filter(|cohort| cohort.group_size > 0.0).peekable();
+        let origin = all.peek().map_or(0.0, |cohort| cohort.means.mean);
+        let (mut others, mut cohorts) = (take(&mut self.others), take(&mut self.cohorts));
         others.clear();
+        cohorts.clear();
         let (mut singles, mut count, mut scatter) = (Moments::default(), 0.0, 0.0);
         let (mut information, mut spread) = (0.0, 0.0_f64);
-        for group in groups {
-            if group.count == 1.0 {
-                singles.merge(&Moments::of(group.mean - origin));
-            } else {
-                others.push((1.0 / group.count, group.mean - origin));
+        for Cohort { group_size, means, scatter: within } in all {
+            let (per_count, centred) =
+                (1.0 / group_size, Moments { mean: means.mean - origin, ..means });
+            let mut distance = (means.mean - prior_mean).abs();
+            match cohorts.last_mut() {
+                _ if group_size == 1.0 => singles.merge(&centred),
+                Some((last, known)) if *last == per_count => known.merge(&centred),
+                _ if means.count == 1.0 => others.push((per_count, centred.mean)),
+                _ => cohorts.push((per_count, centred)),
             }
-            count += group.count;
-            scatter += group.scatter;
-            information += group.count * group.count;
-            spread = spread.max((group.mean - prior_mean).abs());
+            if means.count > 1.0 {
+                distance += (means.scatter / means.count).sqrt();
+            }
+            count += group_size * means.count;
+            scatter += within;
+            information += group_size * group_size * means.count;
+            spread = spread.max(distance);
         }
         // The prior alone keeps the ratio near sigma_alpha's scale over sigma_y.
         let sigma_y = (scatter / count).sqrt().max(spread).max(scales.sigma_y).max(MIN_SIGMA_Y);
@@ -87,6 +99,7 @@ impl Data {
             alpha_scale: scales.sigma_alpha,
             y_scale: scales.sigma_y,
             singles,
+            cohorts,
             others,
             count,
             scatter,
@@ -186,6 +199,12 @@ impl Block {
         let (mut weight, mut sum) = (single * count, single * (count * mean));
         let mut squares = single * (scatter + count * mean * mean);
         let mut log_weights = single.ln() * count;
+        for &(per_count, Moments { count, mean, scatter }) in &data.cohorts {
+            let group = one / (ratio_squared + per_count);
+            (weight, sum) = (weight + group * count, sum + group * (count * mean));
+            squares = squares + group * (scatter + count * mean * mean);
+            log_weights = log_weights + group.ln() * count;
+        }
         // One logarithm serves as many groups as a product can hold without underflow.
         for groups in data.others.chunks(8) {
             let mut product = one;
@@ -268,6 +287,11 @@ impl Block {
         let target = quantile * self.cumulative[POINTS - 1].0[lane];
         let point = self.cumulative[..POINTS - 1].partition_point(|end| end.0[lane] <= target);
         self.at(lane, point, data)
+    }
+
+    /// The first and the last point of a row.
+    pub fn ends(&self, lane: usize, data: &Data) -> [Sample; 2] {
+        [0, POINTS - 1].map(|point| self.at(lane, point, data))
     }
 
     pub fn points(&self, lane: usize, data: &Data) -> impl Iterator<Item = (f64, Sample)> {
