@@ -11,9 +11,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from oracle import duration, print_row, ratio
-
 import treequest as tq
+from oracle import duration, print_row, ratio
 
 Score = Callable[[random.Random], float]
 
