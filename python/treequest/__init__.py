@@ -25,13 +25,15 @@ if TYPE_CHECKING:
     from treequest import thoughts as thoughts
     from treequest import vis as vis
     from treequest import visualization as visualization
-    from treequest.run import Outcome, Report, SearchResult, asearch, search
+    from treequest.run import CallRecord, Outcome, Report, SearchResult, asearch, search
     from treequest.store import load, save
     from treequest.vis.render import render
 
 # Imported on first use, so that `import treequest` stays quick.
 _LAZY_NAMES = {
-    **dict.fromkeys(["Outcome", "Report", "SearchResult", "asearch", "search"], "run"),
+    **dict.fromkeys(
+        ["CallRecord", "Outcome", "Report", "SearchResult", "asearch", "search"], "run"
+    ),
     **dict.fromkeys(["load", "save"], "store"),
     "render": "vis",
 }
@@ -42,6 +44,7 @@ __all__ = [
     "ABMCTSM",
     "Algorithm",
     "BestFirstSearchAlgo",
+    "CallRecord",
     "CheckpointError",
     "FrugalSearch",
     "InvalidResultError",

@@ -21,7 +21,13 @@ def top_k(
 
     With `ranking_fn`, the first `k` of what it returns for the list of all pairs.
     `algorithm` may be `None` for any state that has a `tree`.
-    Raises `RuntimeError` if the search has fewer than `k` nodes.
+    Raises `RuntimeError` if the search has fewer than `k` nodes with a score.
+
+    >>> import treequest as tq
+    >>> scores = iter([0.2, 0.9, 0.5])
+    >>> result = tq.search(lambda parent: ("an answer", next(scores)), budget=3)
+    >>> tq.top_k(result.search_tree, result.algorithm, k=2)
+    [('an answer', 0.9), ('an answer', 0.5)]
     """
     if type(k) is not int or k < 0:
         k = _checks.integer("k", k, minimum=0)
@@ -32,9 +38,13 @@ def top_k(
         pairs = algorithm.get_state_score_pairs(state)
     else:
         pairs = state.tree.get_state_score_pairs()  # type: ignore[attr-defined]
+    if best is None:
+        pairs = [pair for pair in pairs if pair[1] is not None]
     if len(pairs) < k:
         raise RuntimeError(f"cannot extract top-{k} states from a search that has {len(pairs)}")
     if best is not None:
         return best
-    ranked = ranking_fn(pairs) if ranking_fn else sorted(pairs, key=itemgetter(1), reverse=True)
-    return ranked[:k]
+    if ranking_fn:
+        return ranking_fn(pairs)[:k]
+    minimize = getattr(getattr(state, "tree", None), "direction", None) == "minimize"
+    return sorted(pairs, key=itemgetter(1), reverse=not minimize)[:k]

@@ -1,7 +1,12 @@
 """Users' states as text, as pages show them and checkpoints store them."""
 
 import dataclasses
+import re
+from collections.abc import Sequence
 from typing import Any
+
+_LONGEST_BYTES = 256
+_BYTES_LITERAL = re.compile(rf"""(?<![\w\\])b(['"])(?:(?!\1)[^\\]|\\.){{{_LONGEST_BYTES},}}+\1""")
 
 
 def state_text(state: Any) -> str:
@@ -11,10 +16,24 @@ def state_text(state: Any) -> str:
     try:
         fields = _fields(state)
         if not fields:
-            return str.__str__(state) if isinstance(state, str) else repr(state)
+            return str.__str__(state) if isinstance(state, str) else _repr(state)
         return "\n".join(map(_field_text, fields))
     except Exception as error:
         return f"<{type(state).__name__} whose repr raised {type(error).__name__}>"
+
+
+def answer_text(result: Any) -> str:
+    """The text of an answer, or of the state in a result that may be malformed."""
+    is_pair = isinstance(result, Sequence) and not isinstance(result, str | bytes)
+    return state_text(result[0] if is_pair and len(result) == 2 else result)
+
+
+def _repr(value: Any) -> str:
+    """Binary data says nothing as text, and takes four times the room."""
+    if isinstance(value, bytes | bytearray) and len(value) > _LONGEST_BYTES:
+        return f"<{len(value):,} bytes>"
+    text = repr(value)
+    return _BYTES_LITERAL.sub("<bytes>", text) if "\\x" in text else text
 
 
 def _fields(state: Any) -> list[tuple[Any, Any]] | None:
@@ -35,5 +54,5 @@ def _fields(state: Any) -> list[tuple[Any, Any]] | None:
 
 def _field_text(field: tuple[Any, Any]) -> str:
     name, value = field
-    text = value if isinstance(value, str) else repr(value)
+    text = value if isinstance(value, str) else _repr(value)
     return f"{name}:\n{text}" if "\n" in text else f"{name}: {text}"

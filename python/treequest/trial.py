@@ -54,7 +54,8 @@ class TrialStore(Generic[StateT]):
         """Completes a running trial. For any other id, it warns and returns `None`."""
         if trial_id in self.running_trials:
             # Checked first, so that a bad score leaves the trial to be told again.
-            _, score = _core.check_result((trial_id, score), False)
+            _core.check_result((trial_id, score), False)
+            score = float(score)
         return self._finish(trial_id, "COMPLETE", score, None)
 
     def fail_trial(self, trial_id: TrialId, reason: str = "") -> Trial[StateT] | None:

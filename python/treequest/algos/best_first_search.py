@@ -18,9 +18,15 @@ class BestFirstSearchAlgo(NativeAlgorithm[NodeStateT, BFSState[NodeStateT]]):
     _policy = "BestFirstSearchAlgo"
     _state_class = BFSState
 
-    def __init__(self, *, num_samples: int = 2) -> None:
+    def __init__(
+        self,
+        *,
+        num_samples: int = 2,
+        direction: str | None = None,
+        score_range: tuple[float, float] | None = None,
+    ) -> None:
         self.num_samples = num_samples
-        self._compile()
+        self._set_scale(direction, score_range)
 
     def _describe(self) -> dict[str, Any]:
         return {"num_samples": _checks.integer("num_samples", self.num_samples)}

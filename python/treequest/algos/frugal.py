@@ -16,11 +16,12 @@ class FrugalSearch(NativeAlgorithm[NodeStateT, FrugalState[NodeStateT]]):
 
     Args:
         seed: gives each state its own random stream. Without it, `np.random.seed` applies.
+        direction: "maximize" (the default) or "minimize".
     """
 
     _policy = "FrugalSearch"
     _state_class = FrugalState
 
-    def __init__(self, seed: int | None = None) -> None:
+    def __init__(self, seed: int | None = None, *, direction: str | None = None) -> None:
         self.seed = seed
-        self._compile()
+        self._set_scale(direction, None)

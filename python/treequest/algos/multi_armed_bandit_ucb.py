@@ -26,9 +26,15 @@ class MultiArmedBanditUCBAlgo(NativeAlgorithm[NodeStateT, UCBState[NodeStateT]])
     _policy = "MultiArmedBanditUCBAlgo"
     _state_class = UCBState
 
-    def __init__(self, *, exploration_weight: float = math.sqrt(2)) -> None:
+    def __init__(
+        self,
+        *,
+        exploration_weight: float = math.sqrt(2),
+        direction: str | None = None,
+        score_range: tuple[float, float] | None = None,
+    ) -> None:
         self.exploration_weight = exploration_weight
-        self._compile()
+        self._set_scale(direction, score_range)
 
     def _describe(self) -> dict[str, Any]:
         return {"exploration_weight": _checks.number("exploration_weight", self.exploration_weight)}

@@ -26,6 +26,8 @@ class NativeAlgorithm(Algorithm[NodeStateT, SearchStateT]):
     _state_class: ClassVar[type[SearchState[Any]]] = SearchState
 
     seed: int | None = None
+    direction: str | None = None
+    score_range: tuple[float, float] | None = None
     # The options as the core checked them. Assigning to any attribute clears this.
     _options: _core.Options | None = None
     _patched = False
@@ -36,9 +38,17 @@ class NativeAlgorithm(Algorithm[NodeStateT, SearchStateT]):
 
     def _compile(self) -> _core.Options:
         seed = None if self.seed is None else _checks.integer("seed", self.seed, 0) % 2**64
-        options = _core.Options(json.dumps({self._policy: self._describe()}), seed)
+        config = json.dumps({self._policy: self._describe()})
+        minimize, score_range = _check_direction(self.direction), _check_range(self.score_range)
+        options = _core.Options(config, seed, minimize, score_range)
         object.__setattr__(self, "_options", options)
         return options
+
+    def _set_scale(self, direction: str | None, score_range: tuple[float, float] | None) -> None:
+        """Ends each constructor. What is left out stays out of the `repr`."""
+        given = {"direction": direction, "score_range": score_range}
+        vars(self).update({name: value for name, value in given.items() if value is not None})
+        self._compile()
 
     def __setattr__(self, name: str, value: Any) -> None:
         object.__setattr__(self, name, value)
@@ -84,7 +94,7 @@ class NativeAlgorithm(Algorithm[NodeStateT, SearchStateT]):
                 raise
         tree, action, parent_state = _core.propose(state, options, generate_fn)
         try:
-            _core.commit(tree, options, generate_fn[action](parent_state))
+            _core.commit(tree, generate_fn[action](parent_state))
         except BaseException:
             _core.withdraw(state, tree)
             raise
@@ -158,7 +168,32 @@ class NativeAlgorithm(Algorithm[NodeStateT, SearchStateT]):
 # The fast paths apply only while nobody has overridden or patched what they skip.
 _STEP_PARTS = ("ask", "ask_batch", "tell")
 _ASK, _ASK_BATCH, _TELL = (getattr(NativeAlgorithm, name) for name in _STEP_PARTS)
-_GET_PAIRS = NativeAlgorithm.get_state_score_pairs
+_FAIL, _GET_PAIRS = NativeAlgorithm.fail, NativeAlgorithm.get_state_score_pairs
+
+
+def _check_direction(direction: Any) -> bool | None:
+    if direction not in (None, "maximize", "minimize"):
+        raise ValueError(f"direction must be 'maximize' or 'minimize', not {direction!r}")
+    return None if direction is None else bool(direction == "minimize")
+
+
+def _check_range(score_range: Any) -> tuple[float, float] | None:
+    if score_range is None:
+        return None
+    if not isinstance(score_range, tuple | list) or len(score_range) != 2:
+        raise TypeError(f"score_range must be (low, high), not {score_range!r}")
+    low, high = (_checks.number("each end of score_range", end) for end in score_range)
+    return low, high
+
+
+def core_options(algorithm: Algorithm[Any, Any]) -> _core.Options | None:
+    """What the core needs to run an algorithm by itself, unless Python has a part in it."""
+    if not isinstance(algorithm, NativeAlgorithm):
+        return None
+    parts = (*_STEP_PARTS, "fail")
+    methods = {getattr(getattr(algorithm, name), "__func__", None) for name in parts}
+    is_plain = methods == {_ASK, _ASK_BATCH, _TELL, _FAIL}
+    return (algorithm._options or algorithm._compile()) if is_plain else None
 
 
 def native_top_pairs(

@@ -35,11 +35,16 @@ class StandardMCTS(NativeAlgorithm[NodeStateT, MCTSState[NodeStateT]]):
     _state_class = MCTSState
 
     def __init__(
-        self, *, samples_per_action: int = 2, exploration_weight: float = math.sqrt(2)
+        self,
+        *,
+        samples_per_action: int = 2,
+        exploration_weight: float = math.sqrt(2),
+        direction: str | None = None,
+        score_range: tuple[float, float] | None = None,
     ) -> None:
         self.samples_per_action = samples_per_action
         self.exploration_weight = exploration_weight
-        self._compile()
+        self._set_scale(direction, score_range)
 
     def _describe(self) -> dict[str, Any]:
         return {

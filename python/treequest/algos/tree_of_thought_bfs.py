@@ -18,10 +18,17 @@ class TreeOfThoughtsBFSAlgo(NativeAlgorithm[NodeStateT, ToTBFSState[NodeStateT]]
     _policy = "TreeOfThoughtsBFSAlgo"
     _state_class = ToTBFSState
 
-    def __init__(self, *, breadth_limit: int = 3, size_limit: int = 5) -> None:
+    def __init__(
+        self,
+        *,
+        breadth_limit: int = 3,
+        size_limit: int = 5,
+        direction: str | None = None,
+        score_range: tuple[float, float] | None = None,
+    ) -> None:
         self.breadth_limit = breadth_limit
         self.size_limit = size_limit
-        self._compile()
+        self._set_scale(direction, score_range)
 
     def _describe(self) -> dict[str, Any]:
         return {

@@ -17,8 +17,8 @@ from treequest.bench.catalogue import ALGORITHMS, DEFAULT_ALGORITHMS
 from treequest.bench.comparison import Comparison, Curve
 from treequest.bench.play import Plays, play
 from treequest.bench.tasks import TASKS, Task
+from treequest.calls.progress import open_bar
 from treequest.run.arguments import check_algorithm, check_generators
-from treequest.run.progress import open_bar
 
 NamedT = TypeVar("NamedT")
 Job = tuple[Algorithm[Any, Any], Task, range, int, int]

@@ -1,17 +1,15 @@
-"""Plays one algorithm on one task, with concurrency simulated so that no time is spent waiting."""
+"""Plays one algorithm on one task: the runner, on a simulated clock, so that nothing waits."""
 
-import heapq
 import random
 import sys
 import time
-from collections.abc import Mapping
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from treequest.algos.base import Algorithm
-from treequest.algos.native import NativeAlgorithm
 from treequest.bench.tasks.task import Task
-from treequest.run.arguments import check_algorithm, check_generators
-from treequest.trial import Trial
+from treequest.calls.simulation import SimulatedWorkers
+from treequest.run.entry import open_search
 
 # Call times are log-normal with this sigma.
 _LATENCY_SPREAD = 0.5
@@ -21,7 +19,7 @@ class Plays(NamedTuple):
     curves: list[list[float]]
     """For each seed, the best score after each call, in the order that the calls ended."""
     seconds: float
-    """Spent in `ask` and `tell`."""
+    """Spent outside the generators."""
     peak_bytes: int | None
 
 
@@ -35,32 +33,22 @@ def play(
 def _play_once(
     algorithm: Algorithm[Any, Any], task: Task, seed: int, budget: int, concurrency: int
 ) -> tuple[list[float], float]:
-    algorithm = check_algorithm(algorithm, seed)
-    generators: Mapping[str, Any] = check_generators(task.make(random.Random(seed)))
-    actions, latency = list(generators), random.Random(f"latency {seed}").lognormvariate
-    state, curve, best = algorithm.init_tree(), [], -float("inf")
-    running: list[tuple[float, int, Trial[Any]]] = []
-    now = spent = 0.0
-    for ended in range(budget):
-        start = time.perf_counter()
-        while len(running) < min(concurrency, budget - ended):
-            if (
-                running
-                and isinstance(algorithm, NativeAlgorithm)
-                and not algorithm.has_free_slot(state, actions)
-            ):
-                break
-            state, trial = algorithm.ask(state, actions)
-            due = now + latency(0, _LATENCY_SPREAD) if concurrency > 1 else now
-            heapq.heappush(running, (due, ended + len(running), trial))
-        spent += time.perf_counter() - start
-        now, _, trial = heapq.heappop(running)
-        node_state, score = generators[trial.action](trial.parent_state)
-        start = time.perf_counter()
-        state = algorithm.tell(state, trial.trial_id, (node_state, score))
-        spent += time.perf_counter() - start
-        curve.append(best := max(best, float(score)))
-    return curve, spent
+    latency = random.Random(f"latency {seed}").lognormvariate
+    workers = SimulatedWorkers(lambda call: latency(0, _LATENCY_SPREAD))
+    options = {"algorithm": algorithm, "seed": seed, "budget": budget, "concurrency": concurrency}
+    generate, start = task.make(random.Random(seed)), time.perf_counter()
+    session = open_search(
+        "compare", generate, {**options, "grace": 0, "progress": False}, workers=workers
+    )
+    with session.running() as runner:
+        runner.run()
+    elapsed, records = time.perf_counter() - start, list(session.result.records)
+    ended = [records[ticket - 1] for ticket in workers.returned]
+    scores = [it.score for it in ended if it.status != "refused"]
+    # Until something has a score, the curve stands at the worst that this search saw.
+    worst = min((score for score in scores if score is not None), default=0.0)
+    curve = list(accumulate((worst if score is None else score for score in scores), max))
+    return curve, elapsed - sum(it.seconds or 0.0 for it in records)
 
 
 def peak_bytes() -> int | None:

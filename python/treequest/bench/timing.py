@@ -9,7 +9,7 @@ from typing import Any
 from treequest import _checks
 from treequest._core import MAX_COUNT
 from treequest.bench.tables import markdown
-from treequest.run.progress import open_bar
+from treequest.calls.progress import open_bar
 
 _SMALL = 1000
 

@@ -68,6 +68,8 @@ class CallMeter(Meter):
 # Context variables keep concurrent calls of one model apart, and see through wrappers.
 _open_meters: ContextVar[tuple[Meter, ...]] = ContextVar("open_meters", default=())
 running_call: ContextVar[CallMeter | None] = ContextVar("running_call", default=None)
+# In the order started. A thread that a generator starts has no context, and finds its call here.
+calls_in_progress: dict[CallMeter, None] = {}
 
 
 @contextmanager
@@ -104,8 +106,15 @@ def report_usage(usage: Usage) -> None:
     """
     for meter in _open_meters.get():
         meter.add(usage)
-    if call := running_call.get():
+    if call := running_call.get() or _call_for_this_thread():
         call.add(usage)
+
+
+def _call_for_this_thread() -> CallMeter | None:
+    """With several calls running it is a guess, which still keeps the total and the cap right."""
+    if threading.current_thread() is threading.main_thread():
+        return None
+    return next(reversed(calls_in_progress.copy()), None)
 
 
 def add_notes(**notes: Any) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from treequest.calls.call import is_async
 from treequest.calls.outcome import Outcome
 from treequest.calls.usage import metered
 from treequest.llm.errors import ModelError, TruncatedReplyError
@@ -13,7 +14,6 @@ from treequest.llm.prompting import check_filled, check_template
 from treequest.llm.protocol import Model, check_model
 from treequest.llm.steps import Steps, arun_steps, run_steps
 from treequest.llm.unscored import ScorerError, Shelf
-from treequest.run.workers import is_async
 
 DRAFT_PROMPT = "{task}"
 REVISE_PROMPT = """\

@@ -1,12 +1,14 @@
 """Checks on the generators and the algorithm that a search is given."""
 
 import copy
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
 
 from treequest import _checks
 from treequest.algos.base import Algorithm
-from treequest.run.workers import Generator
+from treequest.algos.native import NativeAlgorithm
+
+Generator: TypeAlias = Callable[[Any], Any]
 
 SINGLE_ACTION = "generate"
 
@@ -22,17 +24,28 @@ def check_generators(generate: Generator | Mapping[str, Generator]) -> dict[str,
     return generators
 
 
-def check_algorithm(algorithm: Any, seed: int | None) -> Algorithm[Any, Any]:
+def check_algorithm(
+    algorithm: Any, seed: int | None, direction: str | None = None, score_range: Any = None
+) -> Algorithm[Any, Any]:
+    """A copy of `algorithm` that has those of the other arguments which were given."""
     if not isinstance(algorithm, Algorithm):
         raise TypeError(f"algorithm must be an Algorithm, such as tq.ABMCTSA(), not {algorithm!r}")
-    if seed is None:
-        return algorithm
-    if not hasattr(algorithm, "seed"):
-        # Algorithms written for treequest 0.3.3 draw from NumPy's global generator.
-        import numpy
+    given = {"seed": seed, "direction": direction, "score_range": score_range}
+    if not isinstance(algorithm, NativeAlgorithm):
+        if direction not in (None, "maximize") or score_range is not None:
+            raise ValueError(
+                f"{type(algorithm).__name__} reads the scores itself, so direction and "
+                "score_range cannot apply to it; convert the scores in your generator"
+            )
+        given = {"seed": seed}
+        if seed is not None and not hasattr(algorithm, "seed"):
+            # Algorithms written for treequest 0.3.3 draw from NumPy's global generator.
+            import numpy
 
-        numpy.random.seed(_checks.integer("seed", seed, 0) % 2**32)
-        return algorithm
-    seeded = copy.copy(algorithm)
-    seeded.seed = seed
-    return seeded
+            numpy.random.seed(_checks.integer("seed", seed, 0) % 2**32)
+            return algorithm
+    changes = {name: value for name, value in given.items() if value is not None}
+    changed: Algorithm[Any, Any] = copy.copy(algorithm) if changes else algorithm
+    for name, value in changes.items():
+        setattr(changed, name, value)
+    return changed

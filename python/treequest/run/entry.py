@@ -1,42 +1,25 @@
-"""The two entry points. They differ only in how they wait."""
+"""`search` and `asearch`. They differ only in how they wait."""
 
 import asyncio
-import queue
 from collections.abc import Awaitable, Callable, Mapping
-from concurrent.futures import Executor
-from contextlib import suppress
-from typing import Any, TypeAlias, TypedDict, Unpack
+from typing import Any, TypeAlias, Unpack
 
-from treequest.algos.base import Algorithm
+from treequest import _checks
+from treequest.algos.frugal import FrugalSearch
+from treequest.calls.limits import Limits
 from treequest.calls.outcome import Outcome
-from treequest.run.interrupts import InterruptGuard
-from treequest.run.result import Report, SearchResult
+from treequest.calls.runner import choose_workers
+from treequest.calls.workers import Workers
+from treequest.run.arguments import check_algorithm, check_generators
+from treequest.run.options import SearchOptions, check_names
+from treequest.run.problem import Problem
+from treequest.run.result import SearchResult
 from treequest.run.session import Session
-from treequest.store.database import PathLike
 from treequest.types import NodeStateT
 
-Result: TypeAlias = tuple[NodeStateT, float] | Outcome[NodeStateT]
+Result: TypeAlias = tuple[NodeStateT, float | None] | Outcome[NodeStateT]
 # The parent's type is left open, so that the result alone decides the type of the states.
 GenerateFn: TypeAlias = Callable[[Any], Result[NodeStateT] | Awaitable[Result[NodeStateT]]]
-
-# Windows does not interrupt a long wait for Ctrl-C.
-_LONGEST_WAIT = 0.5
-
-
-class SearchOptions(TypedDict, total=False):
-    budget: int | None
-    concurrency: int
-    target_score: float | None
-    checkpoint: PathLike | None
-    algorithm: Algorithm[Any, Any] | None
-    executor: Executor | None
-    time_limit: float | None
-    max_cost: float | None
-    timeout: float | None
-    root_state: Any
-    seed: int | None
-    progress: bool | None
-    on_result: Callable[[Report[Any]], Any] | None
 
 
 def search(
@@ -47,57 +30,83 @@ def search(
 
     Any exception that leaves, `KeyboardInterrupt` too, has the work so far as `search_result`.
 
+    >>> import treequest as tq
+    >>> def halve(parent):
+    ...     milliseconds = (parent or 800) / 2
+    ...     return milliseconds, milliseconds
+    >>> result = tq.search(halve, budget=100, direction="minimize", target_score=100, seed=0)
+    >>> result.best_score, result.stop_reason
+    (100.0, 'target_score')
+
     Args:
         generate: `generate(parent_state)` returns `(state, score)` or an `Outcome`. Give one
             function, or one for each action by name. They may be async.
         budget: the most calls to make, failed ones included, over all runs on a checkpoint.
+        max_cost: the most to spend, over all runs on a checkpoint. Every call must report a cost.
+        time_limit: seconds after which this run starts no more calls.
+        target_score: no call starts once a result is this good.
         concurrency: the most calls at once.
-        target_score: no call starts once a result scores this much.
-        checkpoint: a file that keeps every result. If it exists, the search resumes from it.
-        algorithm: any `Algorithm`. By default, `FrugalSearch()`.
+        timeout: seconds after which a call counts as failed. A late result is still used.
+        grace: seconds to wait for running calls after a stop, and for an overdue call. 600.
         executor: where calls run, such as a process pool or Dask's `client.get_executor()`.
-        time_limit: seconds after which this run returns, without waiting for running calls.
-        max_cost: no call starts once the costs in `Outcome`s are expected to reach this.
-        timeout: seconds after which a call counts as failed.
+        checkpoint: a file that keeps every result. If it has this task, the search resumes.
+        task: text or JSON that tells this search from the others in the checkpoint.
         root_state: the parent of a fresh draft.
+        start: `(state, score)` pairs for solutions that you already have.
+        algorithm: any `Algorithm`. By default, `FrugalSearch()`.
+        direction: "maximize" (the default) or "minimize".
+        score_range: `(low, high)`, for the algorithms that otherwise need scores from 0 to 1.
         seed: makes selection repeatable.
         progress: whether to show a bar. By default, only on a terminal or in a notebook.
         on_result: called with a `Report` after each result has been stored. It may be async.
     """
-    signals: queue.SimpleQueue[None] = queue.SimpleQueue()
-    session = Session(generate, lambda: signals.put(None), None, **options)
-    with InterruptGuard() as guard, session:
-        for wait in session.waits():
-            guard.allow()
-            if isinstance(wait, float):
-                session.workers.run_deferred()
-                with suppress(queue.Empty):
-                    signals.get(timeout=min(wait, _LONGEST_WAIT))
-            else:
-                session.workers.on_loop(wait).result()
-            guard.hold()
-    return session.result
+    session = open_search("search", generate, options)
+    with session.running() as runner:
+        runner.run()
+    result: SearchResult[NodeStateT] = session.result
+    return result
 
 
 async def asearch(
     generate: GenerateFn[NodeStateT] | Mapping[str, GenerateFn[NodeStateT]],
     **options: Unpack[SearchOptions],
 ) -> SearchResult[NodeStateT]:
-    """As `search`. Async generators run on the caller's event loop, and plain ones on threads."""
-    loop, arrived = asyncio.get_running_loop(), asyncio.Event()
+    """As `search`. Async generators run on the caller's event loop, and plain ones on threads.
 
-    def wake() -> None:
-        # An abandoned call may end after the loop has closed.
-        with suppress(RuntimeError):
-            loop.call_soon_threadsafe(arrived.set)
+    >>> import asyncio, treequest as tq
+    >>> async def generate(parent):
+    ...     return "an answer", 0.7
+    >>> asyncio.run(tq.asearch(generate, budget=20, concurrency=4)).calls
+    20
+    """
+    session = open_search("asearch", generate, options, asyncio.get_running_loop())
+    with session.running() as runner:
+        await runner.arun()
+    result: SearchResult[NodeStateT] = session.result
+    return result
 
-    with Session(generate, wake, loop, **options) as session:
-        for wait in session.waits():
-            if isinstance(wait, float):
-                timer = loop.call_later(min(wait, _LONGEST_WAIT), arrived.set)
-                await arrived.wait()
-                arrived.clear()
-                timer.cancel()
-            else:
-                await wait
-    return session.result
+
+def open_search(
+    function: str,
+    generate: Any,
+    options: Mapping[str, Any],
+    loop: asyncio.AbstractEventLoop | None = None,
+    workers: Workers | None = None,
+) -> Session:
+    """Checks every argument. A simulation brings its own `workers`."""
+    check_names(function, options, SearchOptions.__annotations__)
+    generators, limits, get = check_generators(generate), Limits.check(options), options.get
+    if limits.is_endless:
+        raise ValueError("give a budget, a time_limit or a max_cost, so that the search ends")
+    algorithm = FrugalSearch() if get("algorithm") is None else get("algorithm")
+    target = get("target_score")
+    problem = Problem(
+        generators,
+        check_algorithm(algorithm, get("seed"), get("direction"), get("score_range")),
+        task=get("task"),
+        root_state=get("root_state"),
+        start=get("start"),
+        target_score=None if target is None else _checks.number("target_score", target),
+    )
+    workers = workers or choose_workers(limits, get("executor"), loop)
+    return Session([problem], limits, workers, options)

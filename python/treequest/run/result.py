@@ -5,6 +5,7 @@ from typing import Any, Generic, Literal, TypeAlias
 
 from treequest._core import Node, Tree
 from treequest.algos.base import Algorithm
+from treequest.calls.records import Records
 from treequest.types import NodeStateT
 
 StopReason: TypeAlias = Literal[
@@ -17,7 +18,7 @@ class Report(Generic[NodeStateT]):
     """One result, as `on_result` gets it. A checkpoint already holds it."""
 
     state: NodeStateT
-    score: float
+    score: float | None
     action: str
     cost: float
     trial_id: str
@@ -28,15 +29,23 @@ class SearchResult(Generic[NodeStateT]):
     """The counts are totals over every run that used the same checkpoint."""
 
     best_state: NodeStateT | None
-    """`None`, like `best_score`, if the search stopped before any call had succeeded."""
+    """`None`, like `best_score`, if the search stopped before any answer had a score."""
     best_score: float | None
     stop_reason: StopReason
     calls: int
+    """Those that count against `budget`."""
     failures: int
     cost: float
+    """All that the calls reported."""
     search_tree: Any = field(repr=False)
     """The algorithm's state, for `top_k`, `render`, `save` and further steps."""
     algorithm: Algorithm[NodeStateT, Any] = field(repr=False)
+    lost_calls: int
+    """Calls that never returned, and may have been billed."""
+    unreported_cost: float
+    """An estimate for the calls whose bill is unknown. `max_cost` counts it; `cost` does not."""
+    records: Records = field(repr=False, compare=False)
+    """A `CallRecord` for every call that was made."""
 
     @property
     def tree(self) -> Tree[NodeStateT]:

@@ -1,116 +1,130 @@
-"""Sets a search up from its arguments, and winds it down however it ends."""
+"""Sets a run up from its options, and turns its end into results or an error."""
 
-import asyncio
-import math
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from concurrent.futures import Executor
-from contextlib import ExitStack
-from types import TracebackType
-from typing import Any
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any, cast
 
-from treequest.algos.base import Algorithm
-from treequest.algos.frugal import FrugalSearch
+from treequest import _core
+from treequest.calls.limits import Limits
+from treequest.calls.progress import open_bar
+from treequest.calls.runner import Runner
+from treequest.calls.workers import Workers
 from treequest.errors import CheckpointError
-from treequest.run.arguments import check_algorithm, check_generators
-from treequest.run.ledger import Ledger
-from treequest.run.limits import Limits
-from treequest.run.progress import open_bar
-from treequest.run.result import Report, SearchResult
-from treequest.run.scheduler import Scheduler
-from treequest.run.workers import Generator, Workers
-from treequest.store.database import PathLike
+from treequest.run.driver import SearchDriver
+from treequest.run.problem import Problem
+from treequest.run.result import SearchResult, StopReason
+from treequest.store.checkpoint import Checkpoint
+
+# The searches with no key that this process has run to their end, with their limits.
+_finished_keyless: set[tuple[object, ...]] = set()
 
 
 class Session:
-    """As a context manager, it keeps finished work and puts it on any exception that leaves."""
+    """One run of some problems. `running()` gives the runner, and afterwards there is `result`."""
 
-    result: SearchResult[Any]
+    result: Any
 
     def __init__(
         self,
-        generate: Generator | Mapping[str, Generator],
-        wake: Callable[[], object],
-        loop: asyncio.AbstractEventLoop | None,
-        /,
-        *,
-        budget: int | None = None,
-        concurrency: int = 1,
-        target_score: float | None = None,
-        checkpoint: PathLike | None = None,
-        algorithm: Algorithm[Any, Any] | None = None,
-        executor: Executor | None = None,
-        time_limit: float | None = None,
-        max_cost: float | None = None,
-        timeout: float | None = None,
-        root_state: Any = None,
-        seed: int | None = None,
-        progress: bool | None = None,
-        on_result: Callable[[Report[Any]], Any] | None = None,
+        problems: Sequence[Problem],
+        limits: Limits,
+        workers: Workers,
+        options: Mapping[str, Any],
     ) -> None:
-        generators = check_generators(generate)
-        limits = Limits.check(budget, concurrency, target_score, time_limit, max_cost, timeout)
-        if executor is not None and not isinstance(executor, Executor):
-            raise TypeError(
-                f"executor must be a concurrent.futures.Executor, not {executor!r}; "
-                "with Dask, pass client.get_executor()"
-            )
-        if on_result is not None and not callable(on_result):
+        self.problems, self.limits, self.workers = problems, limits, workers
+        self._options = options
+        if (on_result := options.get("on_result")) is not None and not callable(on_result):
             raise TypeError(f"on_result must be callable, not {on_result!r}")
-        self._on_result = on_result
-        self._ledger = Ledger(
-            check_algorithm(FrugalSearch() if algorithm is None else algorithm, seed), root_state
-        )
-        untimed = limits.timeout == limits.time_limit == math.inf
-        self.workers = Workers(executor, loop, loop is None and limits.concurrency == 1 and untimed)
+
+    @contextmanager
+    def running(self) -> Iterator[Runner]:
+        """Any exception that leaves has the work so far as `search_result`."""
         with ExitStack() as cleanup:
-            cleanup.callback(self._ledger.close)
-            cleanup.callback(self.workers.close)
-            if checkpoint is not None:
-                self._ledger.open_checkpoint(checkpoint)
-            self._scheduler = Scheduler(generators, limits, self._ledger, self.workers, wake)
-            self._bar = open_bar(progress, limits.budget, self._ledger.calls)
-            if self._bar is not None:
-                cleanup.callback(self._bar.close)
-            self._cleanup = cleanup.pop_all()
-
-    def waits(self) -> Iterator[float | Awaitable[Any]]:
-        """Runs the search. See `Scheduler.run`."""
-        for wait in self._scheduler.run(self._on_result):
-            if self._bar is not None:
-                self._show_progress()
-            yield wait
-
-    def _show_progress(self) -> None:
-        ledger = self._ledger
-        best = "none" if ledger.best_score == -math.inf else f"{ledger.best_score:.4g}"
-        figures = f"best={best}, cost={ledger.cost:.4g}, failures={ledger.failures}"
-        self._bar.set_postfix_str(figures, refresh=False)
-        self._bar.update(self._scheduler.calls_ended - self._bar.n)
-
-    def __enter__(self) -> "Session":
-        return self
-
-    def __exit__(
-        self, kind: object, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
-        failure = None
-        with self._cleanup:
+            checkpoint = None
+            if (path := self._options.get("checkpoint")) is not None:
+                checkpoint = Checkpoint(path)
+                cleanup.callback(checkpoint.close)
+                self._resume(checkpoint)
+            for problem in self.problems:
+                problem.enter_start()
+            on_result = self._options.get("on_result")
+            self.driver = SearchDriver(
+                self.problems, self.limits, self.workers, checkpoint, on_result
+            )
+            self.driver.commit()
+            if checkpoint and checkpoint.existed:
+                print(f"treequest: {self.describe_resume(checkpoint)}", file=sys.stderr)
+            self._open_bar(cleanup)
             try:
-                self._scheduler.salvage()
-            except CheckpointError as unsaved:
-                failure = unsaved
-            if self._bar is not None:
-                self._show_progress()
-        if (raised := error or failure) is None:
-            self.result = self._ledger.result(self._scheduler.stop_reason)
-            return
-        interrupted = isinstance(raised, KeyboardInterrupt | asyncio.CancelledError)
-        # Through `vars`, since an exception class may be frozen.
-        vars(raised)["search_result"] = self._ledger.result(
-            "interrupted" if interrupted else "error"
+                yield Runner(self.driver, self.workers)
+                self.result = self.conclude()
+            except BaseException as error:
+                interrupted = not isinstance(error, Exception)
+                # Through `vars`, since an exception class may be frozen.
+                vars(error)["search_result"] = self.results(
+                    "interrupted" if interrupted else "error"
+                )
+                error.add_note("The work finished so far is in this exception's `search_result`.")
+                raise
+        _finished_keyless.update(filter(None, map(self._keyless_run, self.problems)))
+
+    def _resume(self, checkpoint: Checkpoint) -> None:
+        for problem in self.problems:
+            problem.open(checkpoint)
+            if self._keyless_run(problem) in _finished_keyless:
+                raise CheckpointError(
+                    f"this process has already run the search in {checkpoint.path} to these "
+                    "limits, so it would only get the same answer. For another task, pass task= "
+                    "(its text or a name). To read the answer again, use tq.load"
+                )
+
+    def _keyless_run(self, problem: Problem) -> tuple[object, ...] | None:
+        if problem.writer is None or problem.writer.is_keyed:
+            return None
+        limits = self.limits.budget, self.limits.max_cost, self.limits.time_limit
+        return problem.writer.about["id"], problem.target_score, *limits
+
+    def describe_resume(self, checkpoint: Checkpoint) -> str:
+        [problem] = self.problems
+        if not problem.is_resumed:
+            return f"{checkpoint.path} has no search for this task, so a new one starts in it"
+        total = self.driver.run.total()
+        lost = f", {total.lost} lost" if total.lost else ""
+        return (
+            f"resuming {checkpoint.path}: {total.calls} calls{lost}, cost {total.cost:.6g}, "
+            f"{self.describe_progress()}"
         )
-        raised.add_note("The work finished so far is in this exception's `search_result`.")
-        if failure and error is None:
-            raise failure
-        if failure and not isinstance(error, CheckpointError):
-            raised.add_note(f"The last results are not in the checkpoint: {failure}")
+
+    def describe_progress(self) -> str:
+        best = _core.top_pairs(self.problems[0], None, 1)
+        return f"best={best[0][1]:.6g}" if best else "best=none"
+
+    def _open_bar(self, cleanup: ExitStack) -> None:
+        run = self.driver.run
+        bar = open_bar(self._options.get("progress"), self.limits.budget, run.total().calls)
+        if bar is None:
+            return
+
+        def show() -> None:
+            total = run.total()
+            figures = f"{self.describe_progress()}, cost={total.cost:.4g}"
+            bar.set_postfix_str(f"{figures}, failures={total.failures}", refresh=False)
+            bar.update(total.calls - total.running - bar.n)
+
+        self.driver.on_progress = show
+        cleanup.callback(bar.close)
+        cleanup.callback(show)
+
+    def results(self, reason: StopReason) -> Any:
+        return self.problems[0].result(reason)
+
+    def conclude(self) -> SearchResult[Any]:
+        driver, now = self.driver, self.workers.now()
+        if fault := driver.fault(0, now):
+            raise fault
+        reason = cast(StopReason, driver.run.stop(0, now)[0])
+        nothing_worked = driver.last_errors and not driver.run.total().answers
+        if nothing_worked and reason in ("budget", "max_cost"):
+            raise driver.last_error(0)
+        return self.problems[0].result(reason)

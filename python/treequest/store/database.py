@@ -1,4 +1,4 @@
-"""The checkpoint file: named byte streams that only append, in one SQLite table.
+"""The checkpoint file: for each search, named byte streams that only append, in SQLite.
 
 It uses a rollback journal rather than a write-ahead log, so that the one file holds every commit
 even after a crash, and can live on a network file system.
@@ -6,23 +6,41 @@ even after a crash, and can live on a network file system.
 
 import os
 import sqlite3
+import threading
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from enum import IntEnum
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, NamedTuple, TypeAlias
+from urllib.parse import quote
 
 from treequest.errors import CheckpointError
 from treequest.store.lock import WriterLock
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-FORMAT = 1
+FORMAT = 2
+NO_KEY = ""
 _APPLICATION_ID = int.from_bytes(b"TQrs")
 # SQLite refuses a blob of a gigabyte.
 _PART_BYTES = 1 << 24
 _BUSY_SECONDS = 60
+
+# By format, what makes the next one. Format 1 held a single search, which had no key.
+_UPGRADES = [
+    [
+        f"PRAGMA application_id = {_APPLICATION_ID}",
+        "CREATE TABLE parts (id INTEGER PRIMARY KEY, stream INTEGER NOT NULL,"
+        " more INTEGER NOT NULL, crc INTEGER NOT NULL, data BLOB NOT NULL)",
+    ],
+    [
+        "ALTER TABLE parts ADD COLUMN search INTEGER NOT NULL DEFAULT 1",
+        "CREATE INDEX parts_by_search ON parts (search)",
+        "CREATE TABLE searches (id INTEGER PRIMARY KEY, key TEXT UNIQUE, parts INTEGER NOT NULL)",
+        "INSERT INTO searches SELECT 1, '', count(*) FROM parts GROUP BY search",
+    ],
+]
 
 
 class Stream(IntEnum):
@@ -35,7 +53,7 @@ class Stream(IntEnum):
     DISCARDED = 4
     """Pickled lists of the states told for invalid trials."""
     ABOUT = 5
-    """JSON: the algorithm's name and the root's text."""
+    """JSON: the algorithm's name, the task's and the root's text, and the search's id."""
     SHELL = 6
     """A pickle of the state object, without its tree, and of the root's state."""
     REJECTED = 7
@@ -43,6 +61,27 @@ class Stream(IntEnum):
 
 
 Entry: TypeAlias = tuple[Stream, bytes]
+
+
+class Change(NamedTuple):
+    """What one commit does to one search."""
+
+    key: str
+    entries: Sequence[Entry]
+    replacing: Sequence[Stream] = ()
+    """The streams that lose their earlier entries."""
+    former_key: str | None = None
+
+
+class NewEntry(NamedTuple):
+    position: int
+    key: str
+    stream: Stream
+    data: bytes
+
+
+def file_path(path: PathLike) -> Path:
+    return Path(path).expanduser()
 
 
 def is_sqlite(path: Path) -> bool:
@@ -66,106 +105,184 @@ def _explained(path: Path, verb: str) -> Iterator[None]:
 
 def _connect(path: Path, mode: str) -> sqlite3.Connection:
     # Even a reader opens for writing where it may, to roll back a commit that a crash cut short.
-    uri = f"{path.resolve().as_uri()}?mode={mode}"
-    return sqlite3.connect(uri, timeout=_BUSY_SECONDS, isolation_level=None, uri=True)
+    # The whole path is escaped, since SQLite would take the server in a UNC path for a host.
+    uri = f"file:{quote(os.fsencode(path.resolve()), safe='')}?mode={mode}"
+    return sqlite3.connect(
+        uri, timeout=_BUSY_SECONDS, isolation_level=None, uri=True, check_same_thread=False
+    )
 
 
-def _holds_checkpoint(connection: sqlite3.Connection, path: Path) -> bool:
-    """False for an empty file. Raises for anything else that this release cannot read."""
+def _format(connection: sqlite3.Connection, path: Path) -> int:
+    """Zero for an empty file. It raises for anything else that this release cannot read."""
     [(owner,)] = connection.execute("PRAGMA application_id")
     [(version,)] = connection.execute("PRAGMA user_version")
-    if path.stat().st_size == 0:
-        return False
-    if owner != _APPLICATION_ID:
+    [(pages,)] = connection.execute("PRAGMA page_count")
+    [(page_size,)] = connection.execute("PRAGMA page_size")
+    if (size := path.stat().st_size) == 0:
+        return 0
+    if owner != _APPLICATION_ID or version < 1:
         raise CheckpointError(f"{path} is not a treequest checkpoint")
     if version > FORMAT:
         raise CheckpointError(
             f"{path} is in checkpoint format {version}, and this release reads up to format "
             f"{FORMAT}; upgrade treequest-rs"
         )
-    return True
+    # SQLite reads the missing end of a page as zeros.
+    if size < pages * page_size:
+        raise CheckpointError(f"checkpoint {path} is damaged: it is cut short")
+    return int(version)
 
 
-def read(path: Path, wanted: Iterable[Stream]) -> dict[Stream, list[bytes]]:
-    """The entries of some streams, all as of one commit."""
-    entries: dict[Stream, list[bytes]] = {stream: [] for stream in wanted}
+class Snapshot:
+    """A checkpoint as of one commit. It holds writers up, so keep it briefly."""
+
+    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
+        self._connection, self.path = connection, path
+        self.format = _format(connection, path)
+        # An older file is read as if it had today's tables.
+        self._tables = {
+            0: "WITH searches (id, key, parts) AS (SELECT 0, '', 0 WHERE 0) ",
+            1: "WITH searches (id, key, parts) AS (SELECT 1, '', count(*) FROM main.parts),"
+            " parts AS (SELECT *, 1 AS search FROM main.parts) ",
+        }.get(self.format, "")
+
+    def _select(self, query: str, *values: object) -> sqlite3.Cursor:
+        return self._connection.execute(self._tables + query, values)
+
+    def task_keys(self, limit: int = -1) -> list[str]:
+        """Of its searches, the oldest first."""
+        rows = self._select("SELECT key FROM searches ORDER BY id LIMIT ?", limit)
+        return [key for (key,) in rows]
+
+    def entries(self, key: str, wanted: Iterable[Stream]) -> dict[Stream, list[bytes]] | None:
+        """Some streams of one search, or `None` if there is no such search."""
+        found = self._select("SELECT id, parts FROM searches WHERE key = ?", key).fetchall()
+        if not found:
+            return None
+        [(search, part_count)] = found[:1]
+        entries: dict[Stream, list[bytes]] = {stream: [] for stream in wanted}
+        rows = self._select(
+            f"SELECT id, stream, more, crc, CASE WHEN stream IN ({_numbers(entries)}) THEN data END"
+            " FROM parts WHERE search = ? ORDER BY id",
+            search,
+        ).fetchall()
+        if len(rows) != part_count:
+            raise incomplete(self.path)
+        for _, stream, data in self._joined(row for row in rows if row[1] in entries):
+            entries[stream].append(data)
+        return entries
+
+    def entries_after(self, position: int, wanted: Iterable[Stream]) -> list[NewEntry]:
+        """Of all searches, in the order written. A replaced stream starts again from its start."""
+        rows = self._select(
+            "SELECT parts.id, key, stream, more, crc, data FROM parts"
+            " CROSS JOIN searches ON searches.id = search"
+            f" WHERE parts.id > ? AND stream IN ({_numbers(wanted)}) ORDER BY parts.id",
+            position,
+        )
+        joined = self._joined((row[:2], *row[2:]) for row in rows)
+        return [NewEntry(at, key, Stream(stream), data) for (at, key), stream, data in joined]
+
+    def _joined(self, rows: Iterable[Sequence[Any]]) -> Iterator[tuple[Any, Any, bytes]]:
+        parts: list[bytes] = []
+        for tag, stream, more, crc, data in rows:
+            if type(data) is not bytes or zlib.crc32(data) != crc:
+                raise CheckpointError(
+                    f"checkpoint {self.path} is damaged: a checksum does not match"
+                )
+            if more:
+                parts.append(data)
+            else:
+                yield tag, stream, b"".join([*parts, data]) if parts else data
+                parts = []
+        if parts:
+            raise incomplete(self.path)
+
+
+def incomplete(path: Path) -> CheckpointError:
+    return CheckpointError(f"checkpoint {path} is damaged: parts of it are missing")
+
+
+def _numbers(streams: Iterable[Stream]) -> str:
+    return ", ".join(str(int(stream)) for stream in streams)
+
+
+@contextmanager
+def snapshot(path: Path) -> Iterator[Snapshot]:
     path.stat()
     with _explained(path, "read"), closing(_connect(path, "rw")) as connection:
         connection.execute("BEGIN")
-        if not _holds_checkpoint(connection, path):
+        if not (opened := Snapshot(connection, path)).format:
             raise CheckpointError(f"{path} is empty, so it is not a treequest checkpoint")
-        marks = ", ".join("?" * len(entries))
-        query = f"SELECT stream, more, crc, data FROM parts WHERE stream IN ({marks}) ORDER BY id"
-        rows = connection.execute(query, list(entries)).fetchall()
-    parts: list[bytes] = []
-    for stream, more, crc, data in rows:
-        if not isinstance(data, bytes) or zlib.crc32(data) != crc:
-            raise CheckpointError(f"checkpoint {path} is damaged: a checksum does not match")
-        parts.append(data)
-        if not more:
-            entries[stream].append(b"".join(parts))
-            parts.clear()
-    return entries
+        yield opened
 
 
 class Database:
-    """The one writer of a checkpoint file."""
+    """The one writer of a checkpoint file. Threads may share it."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         if path.is_dir():
             raise CheckpointError(f"{path} is a folder; give the path of a file")
         path.parent.mkdir(parents=True, exist_ok=True)
-        with _explained(path, "lock"):
-            self._lock = WriterLock(path)
-        self._connection: sqlite3.Connection | None = None
-        try:
+        self._turn = threading.Lock()
+        with ExitStack() as cleanup:
+            with _explained(path, "lock"):
+                cleanup.callback(WriterLock(path).release)
             with _explained(path, "open"):
-                self._connection = _connect(path, "rwc")
-                self.exists = _holds_checkpoint(self._connection, path)
+                self._connection = cleanup.enter_context(closing(_connect(path, "rwc")))
+                self._reader = Snapshot(self._connection, path)
                 # Reusing the journal halves the cost of a commit. `close` removes it.
                 self._connection.execute("PRAGMA journal_mode = PERSIST")
                 self._connection.execute("PRAGMA synchronous = FULL")
-        except BaseException:
-            self._release()
-            raise
+                # Without this, macOS may leave a commit in the disk's cache.
+                self._connection.execute("PRAGMA fullfsync = ON")
+            self._cleanup = cleanup.pop_all()
 
-    def commit(self, entries: Iterable[Entry], *, replacing: Iterable[Stream] = ()) -> None:
-        """Appends the entries and empties the streams in `replacing`: all of it, or none."""
+    @contextmanager
+    def reading(self) -> Iterator[Snapshot]:
+        with self._turn, _explained(self.path, "read"):
+            yield self._reader
+
+    def commit(self, changes: Iterable[Change]) -> None:
+        """All of the changes, or none. The first commit upgrades an older file."""
         connection = self._connection
-        if connection is None:
-            raise CheckpointError(f"checkpoint {self.path} is closed")
-        with _explained(self.path, "write"), connection:
-            connection.execute("BEGIN IMMEDIATE")
-            if not self.exists:
-                connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-                connection.execute(f"PRAGMA user_version = {FORMAT}")
-                connection.execute(
-                    "CREATE TABLE parts (id INTEGER PRIMARY KEY, stream INTEGER NOT NULL,"
-                    " more INTEGER NOT NULL, crc INTEGER NOT NULL, data BLOB NOT NULL)"
-                )
-            for stream in replacing:
-                connection.execute("DELETE FROM parts WHERE stream = ?", (stream,))
-            connection.executemany("INSERT INTO parts VALUES (NULL, ?, ?, ?, ?)", _parts(entries))
-        self.exists = True
+        with self._turn, _explained(self.path, "write"):
+            with connection:
+                connection.execute("BEGIN IMMEDIATE")
+                for version in range(self._reader.format, FORMAT):
+                    for statement in [*_UPGRADES[version], f"PRAGMA user_version = {version + 1}"]:
+                        connection.execute(statement)
+                for change in changes:
+                    self._apply(change)
+            if self._reader.format != FORMAT:
+                self._reader = Snapshot(connection, self.path)
+
+    def _apply(self, change: Change) -> None:
+        execute = self._connection.execute
+        if change.former_key is not None:
+            execute("UPDATE searches SET key = ? WHERE key = ?", (change.key, change.former_key))
+        found = execute("SELECT id FROM searches WHERE key = ?", (change.key,)).fetchone()
+        new_search = "INSERT INTO searches VALUES (NULL, ?, 0)"
+        search = found[0] if found else execute(new_search, (change.key,)).lastrowid
+        last = execute("SELECT max(id) FROM parts").fetchone()[0] if change.replacing else None
+        added = self._connection.executemany(
+            "INSERT INTO parts VALUES (NULL, ?, ?, ?, ?, ?)", _parts(change.entries, search)
+        ).rowcount
+        # After the insert, so that no id is used twice and a reader can ask for what is new.
+        if change.replacing:
+            streams = _numbers(change.replacing)
+            delete = f"DELETE FROM parts WHERE search = ? AND id <= ? AND stream IN ({streams})"
+            added -= execute(delete, (search, last)).rowcount
+        execute("UPDATE searches SET parts = parts + ? WHERE id = ?", (added, search))
 
     def close(self) -> None:
-        try:
-            if self._connection is not None:
-                with _explained(self.path, "close"):
-                    self._connection.execute("PRAGMA journal_mode = DELETE")
-        finally:
-            self._release()
-
-    def _release(self) -> None:
-        if self._connection is not None:
-            self._connection.close()
-            self._connection = None
-        self._lock.release()
+        with self._cleanup, _explained(self.path, "close"):
+            self._connection.execute("PRAGMA journal_mode = DELETE")
 
 
-def _parts(entries: Iterable[Entry]) -> Iterator[tuple[int, bool, int, memoryview]]:
+def _parts(entries: Iterable[Entry], search: int | None) -> Iterator[tuple[object, ...]]:
     for stream, data in entries:
         for start in range(0, len(data) or 1, _PART_BYTES):
             part = memoryview(data)[start : start + _PART_BYTES]
-            yield int(stream), start + _PART_BYTES < len(data), zlib.crc32(part), part
+            yield int(stream), start + _PART_BYTES < len(data), zlib.crc32(part), part, search

@@ -15,7 +15,9 @@ class WriterLock:
 
     def __init__(self, checkpoint: Path) -> None:
         self._path = Path(f"{checkpoint.resolve()}.lock")
-        self._connection = sqlite3.connect(self._path, timeout=0, isolation_level=None)
+        self._connection = sqlite3.connect(
+            self._path, timeout=0, isolation_level=None, check_same_thread=False
+        )
         try:
             opened = self._path.stat().st_ino
             self._connection.execute("PRAGMA journal_mode = OFF")

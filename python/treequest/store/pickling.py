@@ -3,10 +3,12 @@
 import copyreg
 import io
 import pickle
+from collections.abc import Mapping
 from typing import Any, NoReturn
 
 from treequest._core import Tree
 from treequest.errors import CheckpointError
+from treequest.redaction import redact
 
 
 def own_tree() -> NoReturn:
@@ -15,17 +17,35 @@ def own_tree() -> NoReturn:
 
 
 def dumps(value: Any, tree: Tree[Any], what: str) -> bytes:
-    buffer = io.BytesIO()
-    pickler = pickle.Pickler(buffer, protocol=5)
-    pickler.dispatch_table = {
-        **copyreg.dispatch_table,
-        Tree: lambda other: (own_tree, ()) if other is tree else other.__reduce__(),
-    }
+    """A class that was made at run time, and so has no name to import, is stored by value."""
     try:
-        pickler.dump(value)
+        return _dump(pickle.Pickler, copyreg.dispatch_table, value, tree)
+    except Exception:
+        import cloudpickle
+    try:
+        data = _dump(cloudpickle.Pickler, cloudpickle.Pickler.dispatch_table, value, tree)
     except Exception as error:
         raise CheckpointError(f"{what} cannot be pickled for the checkpoint: {error}") from error
+    # By value, a class takes along the globals that its methods use.
+    if redact(text := data.decode("latin-1")) != text:
+        raise CheckpointError(f"{what} cannot be stored in the checkpoint: it holds an API key")
+    return data
+
+
+def _dump(kind: Any, reducers: Mapping[Any, Any], value: Any, tree: Tree[Any]) -> bytes:
+    buffer = io.BytesIO()
+    pickler = kind(buffer, protocol=5)
+    # cloudpickle's class attribute hides the slot that the pickler reads.
+    vars(pickle.Pickler)["dispatch_table"].__set__(
+        pickler,
+        {**reducers, Tree: lambda other: (own_tree, ()) if other is tree else other.__reduce__()},
+    )
+    pickler.dump(value)
     return buffer.getvalue()
+
+
+class MissingClassError(CheckpointError):
+    """A stored object's class is not defined in this program."""
 
 
 class Unpickler(pickle.Unpickler):
@@ -42,7 +62,7 @@ class Unpickler(pickle.Unpickler):
         try:
             return super().find_class(module, name)
         except (ImportError, AttributeError) as error:
-            raise CheckpointError(
+            raise MissingClassError(
                 f"the stored search needs {module}.{name}, which cannot be imported; "
                 "define it again, or read the stored text with `treequest show`"
             ) from error

@@ -1,66 +1,166 @@
-"""Opens a checkpoint: whole, or as text alone."""
+"""Opens a search in a checkpoint: whole, or as text alone."""
 
 import json
+import logging
+from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from treequest import _core
 from treequest._core import Tree
 from treequest.algos.state import SearchState
+from treequest.calls.records import Records
 from treequest.errors import CheckpointError
-from treequest.store import database
-from treequest.store.database import PathLike, Stream
-from treequest.store.pickling import Unpickler
+from treequest.redaction import error_text
+from treequest.store.database import (
+    NO_KEY,
+    PathLike,
+    Snapshot,
+    Stream,
+    file_path,
+    incomplete,
+    is_sqlite,
+    snapshot,
+)
+from treequest.store.pickling import MissingClassError, Unpickler
+from treequest.store.tasks import content_key
+
+logger = logging.getLogger("treequest.search")
+
+WHOLE_SEARCH = [stream for stream in Stream if stream is not Stream.REJECTED]
+_TASKS_LISTED = 5
+
+Entries = dict[Stream, list[bytes]]
 
 
-def load(path: PathLike) -> Any:
-    """The search in a checkpoint, or in a pickle from treequest 0.2 or 0.3.
+class UnreadableState(str):
+    """The stored text of a state that does not unpickle."""
 
-    This runs pickle, so load only files that you trust.
+
+class StoredSearch(NamedTuple):
+    state: Any
+    tree: Tree[Any]
+    unreadable_nodes: list[int]
+
+
+def load(path: PathLike, task: Any = None) -> Any:
+    """A search in a checkpoint, or in a pickle from treequest 0.2 or 0.3.
+
+    `task` picks one of several searches. This runs pickle, so load only files that you trust.
+
+    >>> import treequest as tq
+    >>> _ = tq.search(lambda parent: ("4", 1.0), budget=3, checkpoint="sums.db", task="2 + 2")
+    >>> tq.load("sums.db", task="2 + 2").tree.best().state
+    '4'
     """
-    file = Path(path)
-    if database.is_sqlite(file):
-        return load_checkpoint(file)[0]
+    file = file_path(path)
+    if is_sqlite(file):
+        return restore(_read(file, task, WHOLE_SEARCH), file).state
     from treequest.store.upstream import load_pickle
 
     return load_pickle(file)
 
 
-def load_checkpoint(path: Path) -> tuple[Any, Tree[Any]]:
-    wanted = [Stream.HISTORY, Stream.TEXTS, Stream.STATES, Stream.DISCARDED, Stream.SHELL]
-    entries = database.read(path, wanted)
-    if len(entries[Stream.SHELL]) != 1 or len(entries[Stream.TEXTS]) != len(entries[Stream.STATES]):
-        raise _incomplete(path)
-    tree = _core.restore_tree(entries[Stream.HISTORY])
-    states = chain.from_iterable(
-        Unpickler(pickled, tree).load() if pickled else _parse(texts, list, path)
-        for texts, pickled in zip(entries[Stream.TEXTS], entries[Stream.STATES], strict=True)
-    )
-    discarded = chain.from_iterable(Unpickler(it, tree).load() for it in entries[Stream.DISCARDED])
-    state, root = Unpickler(entries[Stream.SHELL][0], tree).load()
-    tree.__setstate__((root, list(states), list(discarded)))
-    return state, tree
+def load_records(path: PathLike, task: Any = None) -> Records:
+    """The record of every call of a search in a checkpoint. No pickle runs.
+
+    >>> import treequest as tq
+    >>> _ = tq.search(lambda parent: ("4", 1.0), budget=3, checkpoint="calls.db")
+    >>> [record.status for record in tq.store.load_records("calls.db")]
+    ['ok', 'ok', 'ok']
+    """
+    history = _read(file_path(path), task, [Stream.HISTORY])[Stream.HISTORY]
+    return Records(_core.restore_tree(history))
 
 
-def load_text(path: PathLike) -> tuple[str, SearchState[str]]:
+def load_text(path: PathLike, task: Any = None) -> tuple[str, SearchState[str]]:
     """The algorithm's name, and the search with each state as its stored text. No pickle runs."""
-    file = Path(path)
-    entries = database.read(file, [Stream.HISTORY, Stream.TEXTS, Stream.ABOUT])
-    if len(entries[Stream.ABOUT]) != 1:
-        raise _incomplete(file)
-    about = _parse(entries[Stream.ABOUT][0], dict, file)
-    tree = _core.restore_tree(entries[Stream.HISTORY])
-    texts = chain.from_iterable(_parse(it, list, file) for it in entries[Stream.TEXTS])
+    file = file_path(path)
+    entries = _read(file, task, [Stream.HISTORY, Stream.TEXTS, Stream.ABOUT])
+    about, tree = read_about(entries, file), _core.restore_tree(entries[Stream.HISTORY])
+    texts = chain.from_iterable(_texts(entries, file))
     discarded = [""] * len(_core.discarded_results(tree))
     tree.__setstate__((about.get("root"), list(texts), discarded))
     return str(about.get("algorithm")), SearchState(tree)
 
 
-def load_rejected(path: PathLike) -> list[tuple[str, Any]]:
-    """`(trial_id, result)` for each result that had a bad score or none. This runs pickle."""
-    entries = database.read(Path(path), [Stream.REJECTED])
+def load_rejected(path: PathLike, task: Any = None) -> list[tuple[str, Any]]:
+    """`(trial_id, result)` for each result that was refused, or whose scorer raised.
+
+    Records hold the text of such an answer. This gives the object itself, and so runs pickle.
+
+    >>> import contextlib, treequest as tq
+    >>> with contextlib.suppress(tq.InvalidResultError):
+    ...     tq.search(lambda parent: ("4", "good"), budget=3, checkpoint="bad.db")
+    >>> [result for trial_id, result in tq.store.load_rejected("bad.db")]
+    [('4', 'good')]
+    """
+    entries = _read(file_path(path), task, [Stream.REJECTED])
     return [Unpickler(entry).load() for entry in entries[Stream.REJECTED]]
+
+
+def _read(path: Path, task: Any, wanted: Iterable[Stream]) -> Entries:
+    with snapshot(path) as file:
+        return find_search(file, task, list(wanted))[1]
+
+
+def find_search(file: Snapshot, task: Any, wanted: list[Stream]) -> tuple[str, Entries]:
+    """With no task: the search that has no key, or else the only one."""
+    key = NO_KEY if task is None else content_key(task)
+    if task is None and len(keys := file.task_keys(2)) == 1:
+        key = keys[0]
+    if (entries := file.entries(key, wanted)) is not None:
+        return key, entries
+    keys = file.task_keys()
+    abouts = (file.entries(it, [Stream.ABOUT]) or {} for it in keys[:_TASKS_LISTED])
+    listed = ", ".join(f"{read_about(it, file.path).get('task')!r:.60}" for it in abouts)
+    listed += ", ..." * (len(keys) > _TASKS_LISTED)
+    problem = f"holds {len(keys)} searches" if task is None else f"has no task {task!r:.60}"
+    raise CheckpointError(f"checkpoint {file.path} {problem}; pick a task from: {listed}")
+
+
+def read_about(entries: Entries, path: Path) -> dict[str, Any]:
+    if len(entries.get(Stream.ABOUT, ())) != 1:
+        raise incomplete(path)
+    about: dict[str, Any] = _parse(entries[Stream.ABOUT][0], dict, path)
+    return about
+
+
+def restore(entries: Entries, path: Path) -> StoredSearch:
+    """A state that does not unpickle is replaced by its text, so that the others still open."""
+    pickles = entries[Stream.STATES]
+    if len(entries[Stream.SHELL]) != 1 or len(entries[Stream.TEXTS]) != len(pickles):
+        raise incomplete(path)
+    tree = _core.restore_tree(entries[Stream.HISTORY])
+    states: list[Any] = []
+    unreadable: list[int] = []
+    errors: list[CheckpointError] = []
+    for texts, pickled in zip(_texts(entries, path), pickles, strict=True):
+        try:
+            states += Unpickler(pickled, tree).load() if pickled else texts
+        except CheckpointError as error:
+            errors.append(error)
+            unreadable += range(len(states), len(states) + len(texts))
+            states += map(UnreadableState, texts)
+    if errors:
+        # Defining the class again brings everything back, which beats going on without it.
+        if len(errors) == len(pickles) and isinstance(errors[0], MissingClassError):
+            raise errors[0]
+        message = "%d state(s) in %s cannot be unpickled, so their text stands in for them: %s"
+        logger.warning(message, len(unreadable), path, error_text(errors[0]))
+    discarded = chain.from_iterable(Unpickler(it, tree).load() for it in entries[Stream.DISCARDED])
+    state, root = Unpickler(entries[Stream.SHELL][0], tree).load()
+    tree.__setstate__((root, states, list(discarded)))
+    return StoredSearch(state, tree, unreadable)
+
+
+def _texts(entries: Entries, path: Path) -> list[list[str]]:
+    """One list per entry. They are parsed together, which is several times quicker."""
+    lists: list[list[str]] = _parse(b"[%b]" % b",".join(entries[Stream.TEXTS]), list, path)
+    if len(lists) != len(entries[Stream.TEXTS]) or not {list}.issuperset(map(type, lists)):
+        raise _unreadable(path)
+    return lists
 
 
 def _parse(data: bytes, kind: type, path: Path) -> Any:
@@ -69,9 +169,9 @@ def _parse(data: bytes, kind: type, path: Path) -> Any:
     except (ValueError, RecursionError):
         value = None
     if not isinstance(value, kind):
-        raise CheckpointError(f"checkpoint {path} is damaged: its stored text is unreadable")
+        raise _unreadable(path)
     return value
 
 
-def _incomplete(path: Path) -> CheckpointError:
-    return CheckpointError(f"checkpoint {path} is damaged: parts of it are missing")
+def _unreadable(path: Path) -> CheckpointError:
+    return CheckpointError(f"checkpoint {path} is damaged: its stored text is unreadable")

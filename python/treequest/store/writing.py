@@ -1,29 +1,22 @@
-"""Writes a search to a checkpoint, whole or as it grows."""
+"""Turns a search into what a checkpoint stores of it, whole or as it grows."""
 
 import json
+import uuid
 from collections.abc import Iterator
-from contextlib import closing, suppress
-from pathlib import Path
+from contextlib import suppress
+from itertools import groupby
 from typing import Any
 
 from treequest import _core
 from treequest._core import Mark, Tree
 from treequest.algos.state import SearchState
 from treequest.errors import CheckpointError
-from treequest.store.database import Database, Entry, PathLike, Stream
-from treequest.store.pickling import dumps
+from treequest.redaction import redact
+from treequest.store.database import NO_KEY, Change, Entry, Stream
+from treequest.store.pickling import Unpickler, dumps
+from treequest.store.reading import WHOLE_SEARCH
+from treequest.store.tasks import Task
 from treequest.text import state_text
-
-_SEARCH_STREAMS = [stream for stream in Stream if stream is not Stream.REJECTED]
-
-
-def save(search_tree: Any, path: PathLike) -> None:
-    """Writes a search to one SQLite file. It replaces a checkpoint, and no other kind of file."""
-    search_tree = getattr(search_tree, "search_tree", search_tree)
-    if not isinstance(getattr(search_tree, "tree", None), Tree):
-        raise TypeError(f"expected a search state, which has a tree, not {search_tree!r}")
-    with closing(Database(Path(path))) as database:
-        Writer(database).commit(search_tree, search_tree.tree)
 
 
 def algorithm_name(state: Any, tree: Tree[Any]) -> str:
@@ -33,50 +26,118 @@ def algorithm_name(state: Any, tree: Tree[Any]) -> str:
 
 
 class Writer:
-    """Commits a built-in algorithm's search by appending what is new.
+    """Stores a built-in algorithm's search by appending what is new.
 
     A user's own state class can only be pickled whole, so it is rewritten each time.
     """
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, task: Task, state: Any, tree: Tree[Any]) -> None:
+        self.key, self.is_keyed = task.key, task.key != NO_KEY
+        root = _core.root_state(tree)
+        self.about: dict[str, Any] = {
+            "id": uuid.uuid4().hex,
+            "algorithm": algorithm_name(state, tree),
+            "task": task.text,
+            "task_source": task.source,
+            "root": None if root is None else redact(state_text(root)),
+        }
+        """What can be read of the search without its history."""
+        self._former_key: str | None = None
+        self._stored_about: dict[str, Any] | None = None
+        self._stored_shell: bytes | None = None
         self._mark: Mark | None = None
+        self._prepared: dict[int, tuple[Any, bytes]] = {}
+        self._extra: list[Entry] = []
 
-    def resume(self, tree: Tree[Any]) -> None:
-        """Notes that the file already holds all of `tree`."""
-        self._mark = _core.dump_history(tree)[3]
+    def resume(self, key: str, about: dict[str, Any], tree: Tree[Any]) -> None:
+        """Notes that the file holds all of `tree`, under `key`."""
+        self.take_over(key, about)
+        self.about["root"] = about.get("root")
+        self._mark, self._stored_about = _core.end_of_history(tree), about
 
-    def check_state(self, node_state: Any, tree: Tree[Any]) -> None:
+    def take_over(self, key: str, about: dict[str, Any]) -> None:
+        """Writes in the place of the search under `key`."""
+        kept = ["id", "task", "task_source"] if key != NO_KEY and not self.is_keyed else ["id"]
+        self.about.update({name: about[name] for name in kept if name in about})
+        self.key = self.key if self.is_keyed else key
+        self._former_key = None if key == self.key else key
+
+    def prepare(self, node_state: Any, tree: Tree[Any]) -> None:
         """A state that cannot be stored must stay out of the tree, or later commits would fail."""
         if type(node_state) is not str:
-            dumps(node_state, tree, f"a state of type {type(node_state).__name__}")
+            what = f"a state of type {type(node_state).__name__}"
+            self._prepared[id(node_state)] = node_state, dumps([node_state], tree, what)
 
-    def commit(self, state: Any, tree: Tree[Any]) -> None:
+    def append(self, stream: Stream, data: bytes) -> None:
+        """Adds an entry to the next commit."""
+        self._extra.append((stream, data))
+
+    def keep_rejected(self, trial_id: str, result: Any, tree: Tree[Any]) -> None:
+        """Keeps a result that made no node, if it pickles. Its text is in its record anyway."""
+        with suppress(CheckpointError):
+            self.append(Stream.REJECTED, dumps((trial_id, result), tree, "a result"))
+
+    def change(self, state: Any, tree: Tree[Any]) -> Change | None:
+        """What the next commit must write. Call `committed` once it has."""
         since = self._mark if isinstance(state, SearchState) else None
         history, states, discarded, mark = _core.dump_history(tree, since)
-        entries = [(Stream.HISTORY, history), *_state_entries(states, discarded, tree)]
-        if since is None:
-            root = _core.root_state(tree)
-            about = {
-                "algorithm": algorithm_name(state, tree),
-                "root": None if root is None else state_text(root),
-            }
-            entries.append((Stream.ABOUT, json.dumps(about).encode()))
-            entries.append((Stream.SHELL, dumps((state, root), tree, "the search's state")))
-        self._database.commit(entries, replacing=_SEARCH_STREAMS if since is None else ())
-        self._mark = mark
+        entries = [] if mark == since else [(Stream.HISTORY, history)]
+        entries += [*self._state_entries(states, tree), *self._extra]
+        if discarded:
+            entries.append((Stream.DISCARDED, dumps(discarded, tree, "a discarded state")))
+        replacing = list(WHOLE_SEARCH) if since is None else []
+        if since is None or self.about != self._stored_about:
+            # First, so that a reader who follows the file knows the search before its history.
+            entries.insert(0, (Stream.ABOUT, json.dumps(self.about).encode()))
+            replacing.append(Stream.ABOUT)
+        shell = self._stored_shell
+        # Attributes that a subclass or the user has added to the state can change at any time.
+        if since is None or len(vars(state)) > 1:
+            shell = dumps((state, _core.root_state(tree)), tree, "the search's state")
+            if since is None or shell != self._stored_shell:
+                entries.append((Stream.SHELL, shell))
+                replacing.append(Stream.SHELL)
+        self._next = mark, shell
+        return Change(self.key, entries, replacing, self._former_key) if entries else None
 
-    def reject(self, trial_id: str, result: Any, tree: Tree[Any]) -> None:
-        """Keeps a refused result if it can. The refusal itself is reported by the caller."""
-        with suppress(CheckpointError):
-            self._database.commit([(Stream.REJECTED, dumps((trial_id, result), tree, "a result"))])
+    def committed(self) -> None:
+        self._mark, self._stored_shell = self._next
+        self._stored_about, self._former_key = dict(self.about), None
+        self._prepared.clear()
+        self._extra.clear()
+
+    def _state_entries(self, states: list[Any], tree: Tree[Any]) -> Iterator[Entry]:
+        """Each pair of entries opens or fails alone, so one bad state takes no other with it."""
+        groups = groupby(states, lambda it: id(it) in self._prepared) if self._prepared else None
+        for is_prepared, group in groups or [(False, states)]:
+            if is_prepared:
+                for state in group:
+                    yield from _pair([state], self._prepared[id(state)][1])
+            elif states:
+                yield from _together(list(group), tree)
 
 
-def _state_entries(states: list[Any], discarded: list[Any], tree: Tree[Any]) -> Iterator[Entry]:
-    if states:
-        all_text = set(map(type, states)) == {str}
-        texts = states if all_text else list(map(state_text, states))
-        yield Stream.TEXTS, json.dumps(texts, separators=(",", ":")).encode()
-        yield Stream.STATES, b"" if all_text else dumps(states, tree, "a node's state")
-    if discarded:
-        yield Stream.DISCARDED, dumps(discarded, tree, "a discarded state")
+def _together(states: list[Any], tree: Tree[Any]) -> Iterator[Entry]:
+    """In one pickle, which stores once what they share, unless that would not open."""
+    if set(map(type, states)) == {str}:
+        yield Stream.TEXTS, _json(states)
+        yield Stream.STATES, b""
+        return
+    pickled = dumps(states, tree, "a node's state")
+    if len(states) > 1:
+        try:
+            Unpickler(pickled, tree).load()
+        except CheckpointError:
+            yield from _together(states[: len(states) // 2], tree)
+            yield from _together(states[len(states) // 2 :], tree)
+            return
+    yield from _pair(states, pickled)
+
+
+def _pair(states: list[Any], pickled: bytes) -> Iterator[Entry]:
+    yield Stream.TEXTS, _json(list(map(state_text, states)))
+    yield Stream.STATES, pickled
+
+
+def _json(texts: list[str]) -> bytes:
+    return json.dumps(texts, separators=(",", ":")).encode()

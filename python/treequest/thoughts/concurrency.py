@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
-from treequest.run.workers import run_on_loop
+from treequest.calls.workers import run_on_loop
 
 ItemT = TypeVar("ItemT")
 

@@ -6,8 +6,12 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{IntoPyDict, PyDict};
 use pyo3::{intern, wrap_pyfunction};
-use treequest_core::random::Stream;
+use treequest_core::codec::Settings;
+use treequest_core::random::{Rng, Stream, seeded};
 use treequest_core::trials::Entropy;
+
+use crate::handle::Handle;
+use crate::options::Options;
 
 /// Seeded by the operating system at import and after each fork, which spares a system call an id.
 static PROCESS_STREAM: AtomicU64 = AtomicU64::new(0);
@@ -37,9 +41,27 @@ pub fn id_entropy() -> Entropy {
     entropy
 }
 
+/// The seed for one selection, if the state has no stream. It is drawn before any lock is taken.
+#[derive(Clone, Copy, Default)]
+pub struct Chance(u64);
+
+impl Chance {
+    #[inline]
+    pub fn new(py: Python<'_>, handle: &Handle, options: &Options) -> PyResult<Self> {
+        let unseeded =
+            options.config.is_random() && options.stream.is_none() && !handle.is_seeded();
+        Ok(Self(if unseeded { global_seed(py)? } else { 0 }))
+    }
+
+    #[inline]
+    pub fn rng(self, settings: &mut Settings) -> Rng {
+        seeded(settings.stream.as_mut().map_or(self.0, |stream| stream.next_seed()))
+    }
+}
+
 /// A seed from NumPy's global generator. Nobody can have seeded that before it is imported, so
 /// until then the process's own stream serves, and the import is never paid for.
-pub fn global_seed(py: Python<'_>) -> PyResult<u64> {
+fn global_seed(py: Python<'_>) -> PyResult<u64> {
     static MODULES: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
     static RANDOM: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     if RANDOM.get(py).is_none()

@@ -1,12 +1,16 @@
 //! Users' arguments as checked Rust values. This can run user code, so it precedes any lock.
 
 use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyComplex, PyDict, PyFloat, PyList, PySequence, PyString, PyTuple};
 use smallvec::SmallVec;
-use treequest_core::policy::check_score;
+use treequest_core::Error;
+use treequest_core::calls::Receipt;
+use treequest_core::objective::{UNSCORED, scored};
 
-use crate::errors::{InvalidResultError, ResultTypeError, show};
+use crate::calls::receipt_from;
+use crate::errors::{InvalidResultError, ResultTypeError, show, to_python};
 
 /// The offered actions, as the very objects that the user gave.
 pub struct Offer<'py>(pub SmallVec<[Bound<'py, PyString>; 8]>);
@@ -53,44 +57,69 @@ impl<'py> Offer<'py> {
     }
 }
 
-/// A generator's `(state, score)`.
-pub struct Outcome<'py> {
+/// A generator's `(state, score)`. An unscored answer has the score `UNSCORED`.
+pub struct Answer<'py> {
     pub state: Bound<'py, PyAny>,
     pub score: f64,
+    /// What an `Outcome` reports besides.
+    pub receipt: Option<Receipt>,
 }
 
-impl<'py> Outcome<'py> {
-    /// The error carries `result`, so that what was paid for stays within reach.
-    pub fn new(result: &Bound<'py, PyAny>, unit: bool, retell: Option<&str>) -> PyResult<Self> {
-        Self::check(result, unit).map_err(|(make, cause)| {
-            let error = make(match retell {
-                Some(trial) => format!("{cause}; correct it and tell trial {trial} again"),
-                None => cause,
-            });
-            error.value(result.py()).setattr("result", result).err().unwrap_or(error)
-        })
-    }
-
-    fn check(result: &Bound<'py, PyAny>, unit: bool) -> Result<Self, Refusal> {
-        let wrong_type = |cause: String| -> Refusal { (ResultTypeError::new_err::<String>, cause) };
-        let (state, score) = pair(result).ok_or_else(|| {
-            wrong_type(format!("a result must be a (state, score) pair, not {}", show(result)))
-        })?;
-        if state.is_none() {
-            return Err(wrong_type(
-                "a result's state must not be None, which stands for the root".into(),
-            ));
+impl<'py> Answer<'py> {
+    /// For `tell` and its kin, where only `Outcome(state, None)` may go without a score.
+    #[inline]
+    pub fn new(result: &Bound<'py, PyAny>) -> PyResult<Self> {
+        let (state, score) = state_and_score(result)?;
+        let mut reporter = None;
+        if !result.is_exact_instance_of::<PyTuple>() {
+            reporter = result.getattr_opt(intern!(result.py(), "_receipt"))?;
         }
-        let score = number(&score)
-            .ok_or_else(|| wrong_type(format!("score {} is not a real number", show(&score))))?;
-        check_score(score, unit).map_err(|error| -> Refusal {
-            (InvalidResultError::new_err::<String>, error.to_string())
-        })?;
-        Ok(Self { state, score })
+        let score = match reporter {
+            Some(_) if score.is_none() => UNSCORED,
+            _ => match number(&score)? {
+                score if score.is_finite() => score,
+                score => return Err(to_python(Error::ScoreNotFinite(score))),
+            },
+        };
+        let fields = reporter.map(|it| it.call0()).transpose()?.filter(|it| !it.is_none());
+        let receipt = fields.map(|fields| receipt_from(Some(&fields), None)).transpose()?;
+        Ok(Self { state, score, receipt })
+    }
+
+    /// For the runner, where `None`, NaN and the infinities all mean that there is no score.
+    #[inline]
+    pub fn maybe_unscored(result: &Bound<'py, PyAny>) -> PyResult<Self> {
+        let (state, score) = state_and_score(result)?;
+        let score = if score.is_none() { UNSCORED } else { number(&score)? };
+        Ok(Self { state, score: if score.is_finite() { score } else { UNSCORED }, receipt: None })
     }
 }
 
-type Refusal = (fn(String) -> PyErr, String);
+/// Puts a refused result on its error, so that what was paid for stays within reach.
+#[cold]
+pub fn with_result(mut error: PyErr, result: &Bound<'_, PyAny>, retell: Option<&str>) -> PyErr {
+    let py = result.py();
+    if !error.is_instance_of::<InvalidResultError>(py) {
+        return error;
+    }
+    if let Some(trial) = retell {
+        let message = format!("{}; correct it and tell trial {trial} again", error.value(py));
+        error = PyErr::from_type(error.get_type(py), message);
+    }
+    error.value(py).setattr("result", result).err().unwrap_or(error)
+}
+
+#[inline]
+fn state_and_score<'py>(
+    result: &Bound<'py, PyAny>,
+) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>)> {
+    let cause = match pair(result) {
+        Some((state, score)) if !state.is_none() => return Ok((state, score)),
+        Some(_) => "a result's state must not be None, which stands for the root".into(),
+        None => format!("a result must be a (state, score) pair, not {}", show(result)),
+    };
+    Err(ResultTypeError::new_err(cause))
+}
 
 fn pair<'py>(result: &Bound<'py, PyAny>) -> Option<(Bound<'py, PyAny>, Bound<'py, PyAny>)> {
     if let Ok(tuple) = result.cast_exact::<PyTuple>() {
@@ -102,24 +131,31 @@ fn pair<'py>(result: &Bound<'py, PyAny>) -> Option<(Bound<'py, PyAny>, Bound<'py
     result.cast::<PySequence>().ok()?.to_tuple().ok()?.extract().ok()
 }
 
-fn number(score: &Bound<'_, PyAny>) -> Option<f64> {
+#[inline]
+fn number(score: &Bound<'_, PyAny>) -> PyResult<f64> {
     if let Ok(float) = score.cast_exact::<PyFloat>() {
-        return Some(float.value());
+        return Ok(float.value());
     }
     // NumPy's text and complex scalars would convert without complaint.
     let misleading = score.is_instance_of::<PyString>()
         || score.is_instance_of::<PyBytes>()
         || score.is_instance_of::<PyComplex>();
-    if misleading { None } else { score.extract().ok() }
+    let number = if misleading { None } else { score.extract().ok() };
+    number.ok_or_else(|| {
+        ResultTypeError::new_err(format!("score {} is not a real number", show(score)))
+    })
 }
 
-/// Returns `result` with its score as a float, or raises as `tell` would.
+/// Returns `result` with its score as a float. It raises as `tell` would, or as the runner would if
+/// the answer may be `unscored`.
 #[pyfunction]
 pub fn check_result<'py>(
     result: &Bound<'py, PyAny>,
-    unit: bool,
-) -> PyResult<(Bound<'py, PyAny>, f64)> {
-    Outcome::new(result, unit, None).map(|outcome| (outcome.state, outcome.score))
+    unscored: bool,
+) -> PyResult<(Bound<'py, PyAny>, Option<f64>)> {
+    let answer = if unscored { Answer::maybe_unscored(result) } else { Answer::new(result) };
+    let answer = answer.map_err(|error| with_result(error, result, None))?;
+    Ok((answer.state, scored(answer.score)))
 }
 
 /// An integer argument from 0 to `limit`.

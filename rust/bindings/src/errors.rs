@@ -11,7 +11,7 @@ pyo3::import_exception!(treequest.errors, CheckpointError);
 pub fn to_python(error: Error) -> PyErr {
     let message = error.to_string();
     match error {
-        Error::ScoreOutOfRange(_) | Error::ScoreNotFinite(_) => {
+        Error::ScoreOutOfRange { .. } | Error::ScoreNotFinite(_) => {
             InvalidResultError::new_err(message)
         }
         Error::BadOption(_) | Error::NoActions | Error::RepeatedAction(_) => {

@@ -1,5 +1,6 @@
 //! `treequest._core`: the lock, conversions and error mapping around `treequest-core`.
 
+mod calls;
 mod chance;
 mod clock;
 mod columns;
@@ -7,12 +8,12 @@ mod convert;
 mod emit;
 mod errors;
 mod handle;
-mod ledger;
 mod node;
 mod options;
 mod palette;
 mod pressure;
 mod reader_cache;
+mod run;
 mod scalars;
 mod search;
 mod storage;
@@ -26,20 +27,22 @@ mod _core {
 
     #[pymodule_export]
     use crate::{
+        calls::{Account, accounts, backoff_seconds, call_of_node, call_rows, recorded},
         clock::now_text,
         columns::tree_columns,
         convert::check_result,
         emit::{Rows, emit},
-        ledger::{Account, accounts, charge},
         node::{Node, children_between, count_children, list_children},
         options::Options,
         palette::palette,
+        run::Run,
         search::{
             add_result, ask, ask_batch, best_since, commit, fail, fork, has_free_slot, new_tree,
             propose, tell, top_pairs, withdraw,
         },
         storage::{
-            Mark, dump_history, import_tree, restore_node, restore_tree, root_state, set_root_state,
+            Mark, continues, dump_history, end_of_history, import_tree, restore_node, restore_tree,
+            root_state, set_root_state,
         },
         tree::Tree,
         trial::new_trial_id,
@@ -53,6 +56,7 @@ mod _core {
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         module.add("__version__", env!("CARGO_PKG_VERSION"))?;
         module.add("MAX_COUNT", treequest_core::MAX_COUNT)?;
+        module.add("REFUSAL_PATIENCE", treequest_core::gate::PATIENCE)?;
         crate::chance::install(module)
     }
 }

@@ -10,6 +10,7 @@ use pyo3::sync::critical_section::with_critical_section;
 use pyo3::types::{PyDict, PyList, PyTuple, PyType};
 use pyo3::{PyTraverseError, PyVisit};
 use smallvec::SmallVec;
+use treequest_core::objective::scored;
 use treequest_core::{Engine, NodeId};
 
 use crate::errors::{ResultTypeError, show};
@@ -26,7 +27,7 @@ pub struct Node {
     pub tree: Py<Tree>,
     pub id: NodeId,
     #[pyo3(get)]
-    score: f64,
+    score: Option<f64>,
     #[pyo3(get)]
     depth: u32,
     parent: Option<NodeId>,
@@ -62,7 +63,7 @@ impl Node {
             return Ok(view.cast_into()?);
         }
         let (score, depth, parent) = tree.get().0.read(py, |engine, _| {
-            (engine.tree().score(id), engine.tree().depth(id), engine.tree().parent(id))
+            (scored(engine.tree().score(id)), engine.tree().depth(id), engine.tree().parent(id))
         });
         let (children, listed_at) = (OnceLock::new(), AtomicU32::new(0));
         let view = Bound::new(
@@ -211,6 +212,13 @@ impl Node {
         })
     }
 
+    /// The `CallRecord` of the call that made this node, if there is one.
+    #[getter]
+    fn record<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let records = py.import("treequest.calls.records")?;
+        records.call_method1("record_of_node", (&self.tree, self.id.expand_idx()))
+    }
+
     fn is_root(&self) -> bool {
         self.parent.is_none()
     }
@@ -232,10 +240,8 @@ impl Node {
 
     fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
         let (index, state) = (self.id.expand_idx(), show(&self.state(py)?));
-        Ok(format!(
-            "Node(expand_idx={index}, score={:?}, depth={}, state={state})",
-            self.score, self.depth
-        ))
+        let score = self.score.map_or("None".into(), |score| format!("{score:?}"));
+        Ok(format!("Node(expand_idx={index}, score={score}, depth={}, state={state})", self.depth))
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {

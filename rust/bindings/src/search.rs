@@ -1,6 +1,5 @@
 //! The calls behind `step`, `ask`, `tell` and their kin. Each takes an algorithm's state.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use pyo3::exceptions::{PyRuntimeError, PyTypeError};
@@ -8,13 +7,15 @@ use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
 use treequest_core::codec::Settings;
 use treequest_core::leaders::best_of;
-use treequest_core::random::{self, Rng};
+use treequest_core::random::Rng;
 use treequest_core::trials::Status;
-use treequest_core::{ActionId, Config, Engine, Event, MAX_COUNT, NodeId, Told, TrialIndex};
+use treequest_core::{
+    ActionId, Config, Engine, Event, MAX_COUNT, NodeId, Objective, Told, TrialIndex,
+};
 
-use crate::chance::global_seed;
+use crate::chance::Chance;
 use crate::clock::{now, stamp};
-use crate::convert::{Offer, Outcome, count};
+use crate::convert::{Answer, Offer, count, with_result};
 use crate::errors::{show, to_python};
 use crate::handle::{Handle, Place};
 use crate::options::Options;
@@ -22,26 +23,17 @@ use crate::tree::Tree;
 use crate::trial::Facts;
 
 /// A batch lets other threads and signal handlers run about this often.
-const BREATH: Duration = Duration::from_millis(20);
-const TRIALS_A_LOCK: usize = 32;
+const YIELD_INTERVAL: Duration = Duration::from_millis(20);
+const TRIALS_PER_LOCK: usize = 32;
 
 #[pyfunction]
 pub fn new_tree(options: &Options, root_state: &Bound<'_, PyAny>) -> PyResult<Tree> {
     let settings = Settings { config: options.config.clone(), stream: options.stream };
-    let tree = Tree::empty(root_state.py(), settings)?;
+    let mut engine = Engine::new(options.config.clone());
+    engine.aim(options.objective(&Objective::default())).map_err(to_python)?;
+    let tree = Tree(Handle::new(root_state.py(), engine, settings)?);
     tree.0.set_state(NodeId::ROOT, root_state)?;
     Ok(tree)
-}
-
-/// The options belong to the algorithm object, so a state follows whichever one continues it.
-#[inline]
-fn follow(engine: &mut Engine, settings: &mut Settings, options: &Options) -> PyResult<()> {
-    if !Arc::ptr_eq(&settings.config, &options.config) {
-        engine.configure(&options.config).map_err(to_python)?;
-        settings.config = options.config.clone();
-        settings.stream = settings.stream.or(options.stream);
-    }
-    Ok(())
 }
 
 /// What every selecting call needs, gathered before the lock is taken.
@@ -49,7 +41,7 @@ struct Request<'a, 'py> {
     options: &'a Options,
     offer: &'a Offer<'py>,
     names: &'a [&'a str],
-    global_seed: u64,
+    chance: Chance,
 }
 
 impl<'a, 'py> Request<'a, 'py> {
@@ -61,22 +53,13 @@ impl<'a, 'py> Request<'a, 'py> {
         offer: &'a Offer<'py>,
         names: &'a [&'a str],
     ) -> PyResult<Self> {
-        let unseeded =
-            options.config.is_random() && options.stream.is_none() && !handle.is_seeded();
-        Ok(Self { options, offer, names, global_seed: if unseeded { global_seed(py)? } else { 0 } })
+        Ok(Self { options, offer, names, chance: Chance::new(py, handle, options)? })
     }
 
     #[inline]
     fn prepare(&self, engine: &mut Engine, settings: &mut Settings) -> PyResult<()> {
-        follow(engine, settings, self.options)?;
+        self.options.impose(engine, settings)?;
         engine.offer(self.names).map_err(to_python)
-    }
-
-    #[inline]
-    fn rng(&self, settings: &mut Settings) -> Rng {
-        random::seeded(
-            settings.stream.as_mut().map_or(self.global_seed, |stream| stream.next_seed()),
-        )
     }
 
     fn name(&self, engine: &Engine, action: ActionId) -> &'a Bound<'py, PyString> {
@@ -107,7 +90,7 @@ pub fn ask<'py>(
     let request = Request::new(py, handle, options, &offer, &names)?;
     let (facts, action) = handle.write(py, |engine, place| {
         request.prepare(engine, &mut place.settings)?;
-        request.ask(engine, &mut request.rng(&mut place.settings))
+        request.ask(engine, &mut request.chance.rng(&mut place.settings))
     })?;
     facts.build(handle, action)
 }
@@ -129,8 +112,8 @@ pub fn ask_batch<'py>(
     let mut fill = || loop {
         handle.write(py, |engine, place| {
             request.prepare(engine, &mut place.settings)?;
-            let rng = rng.get_or_insert_with(|| request.rng(&mut place.settings));
-            for _ in 0..TRIALS_A_LOCK.min(batch_size - started.len()) {
+            let rng = rng.get_or_insert_with(|| request.chance.rng(&mut place.settings));
+            for _ in 0..TRIALS_PER_LOCK.min(batch_size - started.len()) {
                 asked.push(request.ask(engine, rng)?);
                 started.push(TrialIndex(engine.trials().count() - 1));
             }
@@ -142,7 +125,7 @@ pub fn ask_batch<'py>(
         if started.len() == batch_size {
             return Ok(());
         }
-        if rested.elapsed() > BREATH {
+        if rested.elapsed() > YIELD_INTERVAL {
             py.detach(|| ());
             py.check_signals()?;
             rested = Instant::now();
@@ -166,7 +149,8 @@ pub fn has_free_slot(
     actions: &Bound<'_, PyAny>,
 ) -> PyResult<bool> {
     let offer = Offer::new(actions)?;
-    let request = Request { options, offer: &offer, names: &offer.names()?, global_seed: 0 };
+    let request =
+        Request { options, offer: &offer, names: &offer.names()?, chance: Chance::default() };
     Tree::of(state)?.get().0.write(state.py(), |engine, place| {
         request.prepare(engine, &mut place.settings)?;
         Ok(engine.has_free_slot())
@@ -191,13 +175,16 @@ pub fn tell(
     result: &Bound<'_, PyAny>,
 ) -> PyResult<Option<&'static str>> {
     let (py, tree, trial_id) = (state.py(), Tree::of(state)?, trial_id_text(trial_id)?);
-    let outcome = Outcome::new(result, options.config.requires_unit_scores(), Some(trial_id))?;
     let handle = &tree.get().0;
-    handle.write(py, |engine, place| {
-        follow(engine, &mut place.settings, options)?;
-        let Some(trial) = engine.trials().find(trial_id) else { return Ok(Some(UNKNOWN)) };
-        record(handle, engine, trial, &outcome)
-    })
+    let told = Answer::new(result).and_then(|answer| {
+        handle.write(py, |engine, place| {
+            options.impose(engine, &mut place.settings)?;
+            engine.check_score(answer.score).map_err(to_python)?;
+            let Some(trial) = engine.trials().find(trial_id) else { return Ok(Some(UNKNOWN)) };
+            record(handle, engine, trial, &answer)
+        })
+    });
+    told.map_err(|error| with_result(error, result, Some(trial_id)))
 }
 
 #[inline]
@@ -205,17 +192,21 @@ fn record(
     handle: &Handle,
     engine: &mut Engine,
     trial: TrialIndex,
-    outcome: &Outcome<'_>,
+    answer: &Answer<'_>,
 ) -> PyResult<Option<&'static str>> {
-    let py = outcome.state.py();
-    match engine.tell(trial, outcome.score, now()).map_err(to_python)? {
-        Told::Added(_) => handle.states(py)?.append(&outcome.state).map(|()| None),
+    let py = answer.state.py();
+    let warning = match engine.tell(trial, answer.score, now()).map_err(to_python)? {
+        Told::Added(_) => handle.states(py)?.append(&answer.state).map(|()| None)?,
         Told::Discarded => {
-            handle.discarded(py)?.append(&outcome.state)?;
-            Ok(Some("is INVALID, so its result is kept in trial_store.discarded_results"))
+            handle.discarded(py)?.append(&answer.state)?;
+            Some("is INVALID, so its result is kept in trial_store.discarded_results")
         }
-        Told::Repeated => Ok(Some("already has a result, so nothing changed")),
+        Told::Repeated => return Ok(Some("already has a result, so nothing changed")),
+    };
+    if let Some(receipt) = &answer.receipt {
+        engine.record_trial(trial, receipt.clone()).map_err(to_python)?;
     }
+    Ok(warning)
 }
 
 /// Returns what to warn of, if anything.
@@ -228,7 +219,7 @@ pub fn fail(
 ) -> PyResult<Option<&'static str>> {
     let (trial_id, reason) = (trial_id_text(trial_id)?, reason.to_string_lossy());
     Tree::of(state)?.get().0.write(state.py(), |engine, place| {
-        follow(engine, &mut place.settings, options)?;
+        options.impose(engine, &mut place.settings)?;
         let Some(trial) = engine.trials().find(trial_id) else { return Ok(Some(UNKNOWN)) };
         Ok((!fail_trial(engine, trial, &reason)?)
             .then_some("has already ended, so nothing changed"))
@@ -255,9 +246,8 @@ pub fn add_result(
     action: Option<&str>,
 ) -> PyResult<()> {
     let tree = Tree::of(state)?;
-    tree.get().0.write(state.py(), |engine, place| follow(engine, &mut place.settings, options))?;
-    let outcome = Outcome::new(result, options.config.requires_unit_scores(), None)?;
-    tree.get().add(&outcome, Tree::parent_id(&tree, parent)?, action, None).map(drop)
+    tree.get().0.write(state.py(), |engine, place| options.impose(engine, &mut place.settings))?;
+    tree.get().add(result, Tree::parent_id(&tree, parent)?, action, None, false).map(drop)
 }
 
 fn place_after(engine: &Engine, settings: &Settings) -> Place {
@@ -288,7 +278,7 @@ pub fn propose<'py>(
     let ((parent, action), branch) = handle.branch(py, |engine, place| {
         let mut settings = place.settings.clone();
         request.prepare(engine, &mut settings)?;
-        let proposal = engine.propose(&mut request.rng(&mut settings)).map_err(to_python)?;
+        let proposal = engine.propose(&mut request.chance.rng(&mut settings)).map_err(to_python)?;
         let chosen = (proposal.parent, request.name(engine, proposal.action));
         Ok((chosen, Place { mark: engine.mark(), settings, pending: Some((proposal, stamp())) }))
     })?;
@@ -297,14 +287,18 @@ pub fn propose<'py>(
 }
 
 #[pyfunction]
-pub fn commit(forked: &Tree, options: &Options, result: &Bound<'_, PyAny>) -> PyResult<()> {
-    let outcome = Outcome::new(result, options.config.requires_unit_scores(), None)?;
-    forked.0.write(result.py(), |engine, place| {
-        let (proposal, stamp) =
-            place.pending.take().ok_or_else(|| PyRuntimeError::new_err("nothing was proposed"))?;
-        let trial = engine.start(&proposal, stamp).map_err(to_python)?;
-        record(&forked.0, engine, trial, &outcome).map(drop)
-    })
+pub fn commit(forked: &Tree, result: &Bound<'_, PyAny>) -> PyResult<()> {
+    let committed = Answer::new(result).and_then(|answer| {
+        forked.0.write(result.py(), |engine, place| {
+            engine.check_score(answer.score).map_err(to_python)?;
+            let pending = place.pending.take();
+            let (proposal, stamp) =
+                pending.ok_or_else(|| PyRuntimeError::new_err("nothing was proposed"))?;
+            let trial = engine.start(&proposal, stamp).map_err(to_python)?;
+            record(&forked.0, engine, trial, &answer).map(drop)
+        })
+    });
+    committed.map_err(|error| with_result(error, result, None))
 }
 
 /// After a failed step, moves a seeded state's stream on, so that a retry draws afresh.

@@ -18,8 +18,14 @@ use crate::options::Options;
 use crate::tree::Tree;
 
 /// How much of a search has been stored.
-#[pyclass(frozen, module = "treequest._core")]
+#[pyclass(frozen, eq, module = "treequest._core")]
+#[derive(PartialEq)]
 pub struct Mark(treequest_core::Mark);
+
+#[pyfunction]
+pub fn end_of_history(py: Python<'_>, tree: &Tree) -> Mark {
+    Mark(tree.0.read(py, |_, place| place.mark))
+}
 
 type Dump<'py> = (Bound<'py, PyBytes>, Bound<'py, PyList>, Bound<'py, PyList>, Mark);
 
@@ -57,6 +63,13 @@ pub fn restore_tree(py: Python<'_>, chunks: Vec<PyBackedBytes>) -> PyResult<Tree
     let (engine, stream) = codec::decode(chunks.iter().map(|chunk| &**chunk)).map_err(to_python)?;
     let settings = Settings { config: engine.config().clone(), stream };
     Handle::new(py, engine, settings).map(Tree)
+}
+
+/// Whether `tree` is the search in `chunks`, with or without more history.
+#[pyfunction]
+pub fn continues(py: Python<'_>, tree: &Tree, chunks: Vec<PyBackedBytes>) -> PyResult<bool> {
+    let (stored, _) = codec::decode(chunks.iter().map(|chunk| &**chunk)).map_err(to_python)?;
+    Ok(tree.0.read(py, |engine, place| codec::continues(engine, place.mark, &stored)))
 }
 
 /// As `restore_tree`, from events written as JSON.

@@ -7,9 +7,9 @@ use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyDict, PyList, PyType};
 use pyo3::{PyTraverseError, PyVisit, intern};
 use treequest_core::codec::Settings;
-use treequest_core::{Config, Engine, Error, Event, NodeId};
+use treequest_core::{Config, Engine, Error, Event, NodeId, objective};
 
-use crate::convert::Outcome;
+use crate::convert::{Answer, with_result};
 use crate::errors::{show, to_python};
 use crate::handle::Handle;
 use crate::node::Node;
@@ -59,22 +59,27 @@ impl Tree {
         }
     }
 
+    /// With `bounded`, the score must be in range even if the algorithm does not need that.
     pub fn add(
         &self,
-        outcome: &Outcome<'_>,
+        result: &Bound<'_, PyAny>,
         parent: NodeId,
         action: Option<&str>,
         label: Option<&str>,
+        bounded: bool,
     ) -> PyResult<NodeId> {
-        let py = outcome.state.py();
-        self.0.write(py, |engine, _| {
-            let action = action.map(|name| engine.intern(name));
-            let event =
-                Event::Add { parent, action, score: outcome.score, label: label.map(Into::into) };
-            engine.apply(&event).map_err(to_python)?;
-            self.0.states(py)?.append(&outcome.state)?;
-            Ok(NodeId(engine.tree().size() - 1))
-        })
+        let py = result.py();
+        let added = Answer::new(result).and_then(|Answer { ref state, score, .. }| {
+            self.0.write(py, |engine, _| {
+                engine.tree().objective().check_score(score, bounded).map_err(to_python)?;
+                let action = action.map(|name| engine.intern(name));
+                let event = Event::Add { parent, action, score, label: label.map(Into::into) };
+                engine.apply(&event).map_err(to_python)?;
+                self.0.states(py)?.append(state)?;
+                Ok(NodeId(engine.tree().size() - 1))
+            })
+        });
+        added.map_err(|error| with_result(error, result, None))
     }
 
     pub fn pairs<'py>(
@@ -85,7 +90,7 @@ impl Tree {
         let states = self.0.states(py)?;
         let (pairs, _pause) = (PyList::empty(py), CollectorPause::for_objects(py, scored.len()));
         for (node, score) in scored {
-            pairs.append((states.get_item(node.index())?, score))?;
+            pairs.append((states.get_item(node.index())?, objective::scored(score)))?;
         }
         Ok(pairs)
     }
@@ -150,15 +155,19 @@ impl Tree {
         validate_score_range: bool,
     ) -> PyResult<Bound<'py, Node>> {
         let tree = this.get();
-        let unit = tree.0.read(this.py(), |_, place| match *place.settings.config {
-            Config::Tree => validate_score_range,
-            ref config => config.requires_unit_scores(),
-        });
-        let outcome = Outcome::new(state_score, unit, None)?;
-        Node::view(this, tree.add(&outcome, Self::parent_id(this, parent)?, None, trial_id)?)
+        let is_bare = tree.0.read(this.py(), |_, place| *place.settings.config == Config::Tree);
+        let (parent, bounded) = (Self::parent_id(this, parent)?, is_bare && validate_score_range);
+        Node::view(this, tree.add(state_score, parent, None, trial_id, bounded)?)
     }
 
-    /// The node with the highest score, the earliest among equals. `None` if there is only the root.
+    /// Which way scores count: "maximize" or "minimize".
+    #[getter]
+    fn direction(&self, py: Python<'_>) -> &'static str {
+        let minimize = self.0.read(py, |engine, _| engine.tree().objective().minimize);
+        if minimize { "minimize" } else { "maximize" }
+    }
+
+    /// The node with the best score, the earliest among equals. `None` if no node has a score.
     fn best<'py>(this: &Bound<'py, Self>) -> PyResult<Option<Bound<'py, Node>>> {
         let best = this
             .get()

@@ -4,6 +4,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyString, PyType};
 use pyo3::{ffi, intern};
+use treequest_core::objective::scored;
 use treequest_core::trials::{self, Status, Ulid};
 use treequest_core::{Engine, TrialIndex};
 
@@ -38,7 +39,7 @@ impl Facts {
         Self {
             id: engine.trials().id(trial),
             record,
-            score: record.node().map(|node| engine.tree().score(node)),
+            score: record.node().and_then(|node| scored(engine.tree().score(node))),
             error: error.flatten().map(str::to_owned),
         }
     }

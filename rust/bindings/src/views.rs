@@ -2,6 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict, PyList, PyString};
+use treequest_core::objective::scored;
 use treequest_core::trials::{Status, Trials};
 use treequest_core::{Engine, NodeId, TrialIndex};
 
@@ -18,7 +19,8 @@ pub fn action_names<'py>(py: Python<'py>, engine: &Engine) -> Vec<Bound<'py, PyS
 /// The options that the tree was last continued with.
 #[pyfunction]
 pub fn tree_options(py: Python<'_>, tree: &Tree) -> Options {
-    Options { config: tree.0.read(py, |_, place| place.settings.config.clone()), stream: None }
+    let config = tree.0.read(py, |_, place| place.settings.config.clone());
+    Options { config, stream: None, minimize: None, score_range: None }
 }
 
 #[pyfunction]
@@ -94,7 +96,7 @@ pub fn find_trial<'py>(
 pub fn discarded_results<'py>(py: Python<'py>, tree: &Tree) -> PyResult<Bound<'py, PyDict>> {
     let discards: Vec<_> = tree.0.read(py, |engine, place| {
         let discards = &engine.history().discards()[..place.mark.discards as usize];
-        discards.iter().map(|&(trial, score)| (engine.trials().id(trial), score)).collect()
+        discards.iter().map(|&(trial, score)| (engine.trials().id(trial), scored(score))).collect()
     });
     let results = PyDict::new(py);
     for ((id, score), state) in discards.into_iter().zip(tree.0.discarded(py)?) {
@@ -133,7 +135,7 @@ pub fn scores_by_action<'py>(py: Python<'py>, tree: &Tree) -> PyResult<Bound<'py
         let mut scores = vec![Vec::new(); place.mark.actions as usize];
         for node in (1..place.mark.nodes).map(NodeId) {
             if let Some(action) = engine.tree().action(node) {
-                scores[action.index()].push(engine.tree().score(node));
+                scores[action.index()].extend(scored(engine.tree().score(node)));
             }
         }
         (action_names(py, engine), scores)

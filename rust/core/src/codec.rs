@@ -13,7 +13,8 @@ use crate::policy::Config;
 use crate::random::Stream;
 
 const MAGIC: &[u8] = b"TQ";
-pub const FORMAT: u8 = 1;
+/// Format 2 added events, and NaN for an unscored answer, so one reader serves both.
+pub const FORMAT: u8 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Header<'a> {
@@ -87,6 +88,15 @@ pub fn decode<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> Result<(Engine,
     decoded.ok_or_else(|| Error::damaged("it has no history"))
 }
 
+/// Whether `later`, up to `end`, is `earlier` with or without more events.
+pub fn continues(later: &Engine, end: Mark, earlier: &Engine) -> bool {
+    // As bytes, since an unscored answer's NaN equals nothing.
+    let bytes = |event: Event| postcard::to_stdvec(&event).ok();
+    let stored = earlier.events(Mark::START, earlier.mark()).map(bytes);
+    let length = earlier.mark().events as usize;
+    later.events(Mark::START, end).take(length).map(bytes).eq(stored)
+}
+
 /// Checks the envelope, and returns what is inside.
 fn open(chunk: &[u8]) -> Result<&[u8]> {
     let (body, checksum) =
@@ -95,7 +105,7 @@ fn open(chunk: &[u8]) -> Result<&[u8]> {
         return Err(Error::damaged("its checksum does not match"));
     }
     match body.strip_prefix(MAGIC) {
-        Some([FORMAT, inside @ ..]) => Ok(inside),
+        Some([1..=FORMAT, inside @ ..]) => Ok(inside),
         Some([found, ..]) if *found > FORMAT => {
             Err(Error::NewerFormat { found: *found, known: FORMAT })
         }

@@ -4,8 +4,11 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Error {
-    #[error("score {0:?} is outside [0, 1]")]
-    ScoreOutOfRange(f64),
+    #[error(
+        "score {score:?} is outside [{low}, {high}], the range that this algorithm was given \
+         (see score_range=)"
+    )]
+    ScoreOutOfRange { score: f64, low: f64, high: f64 },
     #[error("score {0:?} is not a finite number")]
     ScoreNotFinite(f64),
     #[error("{0}")]

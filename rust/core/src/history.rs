@@ -1,14 +1,16 @@
 //! A search is its history: events that only append, from which everything else is rebuilt.
 //!
-//! The tree and the trials already hold most of each event, so the log keeps one byte an event,
-//! and side tables for the rare ones.
+//! The tree, the trials and the calls already hold most of each event, so the log keeps one byte
+//! per event, and side tables for the rare ones.
 
 use std::borrow::Cow;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use crate::calls::{CallEnd, CallStart, Calls};
 use crate::ids::{ActionId, NodeId, TrialIndex};
+use crate::objective::Objective;
 use crate::queue::Slots;
 use crate::tree::Tree;
 use crate::trials::{Entropy, Micros, Trials};
@@ -49,11 +51,15 @@ pub enum Event<'a> {
         score: f64,
         label: Option<Cow<'a, str>>,
     },
-    /// What a call cost, in the user's own unit.
+    /// How format 1 stored a cost. It counts in the accounts, but belongs to no call.
     Charge {
         action: ActionId,
         amount: f64,
     },
+    /// The direction can be set only before the first node.
+    Aim(Objective),
+    Call(CallStart),
+    CallEnd(Cow<'a, CallEnd>),
 }
 
 /// A point in a history, as the length of each of its tables.
@@ -64,6 +70,10 @@ pub struct Mark {
     pub trials: u32,
     pub actions: u32,
     pub discards: u32,
+    pub calls: u32,
+    pub call_ends: u32,
+    pub measurements: u32,
+    aims: u32,
     charges: u32,
     failures: u32,
     plans: u32,
@@ -76,6 +86,10 @@ impl Mark {
         trials: 0,
         actions: 0,
         discards: 0,
+        calls: 0,
+        call_ends: 0,
+        measurements: 0,
+        aims: 0,
         charges: 0,
         failures: 0,
         plans: 0,
@@ -91,6 +105,9 @@ pub(crate) enum Kind {
     Discard,
     Add,
     Charge,
+    Aim,
+    Call,
+    CallEnd,
 }
 
 #[derive(Default)]
@@ -101,7 +118,8 @@ pub struct History {
     failures: Vec<TrialIndex>,
     reasons: FxHashMap<TrialIndex, String>,
     discards: Vec<(TrialIndex, f64)>,
-    discarded: FxHashSet<TrialIndex>,
+    discarded: FxHashMap<TrialIndex, f64>,
+    aims: Vec<Objective>,
     charges: Vec<(ActionId, f64)>,
     labels: FxHashMap<NodeId, String>,
 }
@@ -119,12 +137,12 @@ impl History {
         &self.discards
     }
 
-    pub fn charges(&self, end: Mark) -> &[(ActionId, f64)] {
-        &self.charges[..end.charges as usize]
+    pub fn discarded_score(&self, trial: TrialIndex) -> Option<f64> {
+        self.discarded.get(&trial).copied()
     }
 
     pub fn has_discard(&self, trial: TrialIndex) -> bool {
-        self.discarded.contains(&trial)
+        self.discarded.contains_key(&trial)
     }
 
     /// The trial id that the user gave with an added node.
@@ -132,13 +150,17 @@ impl History {
         self.labels.get(&node).map(String::as_str)
     }
 
-    pub(crate) fn mark(&self, tree: &Tree, trials: &Trials, actions: u32) -> Mark {
+    pub(crate) fn mark(&self, tree: &Tree, trials: &Trials, calls: &Calls, actions: u32) -> Mark {
         Mark {
             events: self.length(),
             nodes: tree.size(),
             trials: trials.count(),
             actions,
             discards: self.discards.len() as u32,
+            calls: calls.starts().len() as u32,
+            call_ends: calls.ends().len() as u32,
+            measurements: calls.measurements().len() as u32,
+            aims: self.aims.len() as u32,
             charges: self.charges.len() as u32,
             failures: self.failures.len() as u32,
             plans: self.plan_ends.len() as u32,
@@ -151,6 +173,12 @@ impl History {
         let kind = match event {
             Event::Ask { .. } => Kind::Ask,
             Event::Tell { .. } => Kind::Tell,
+            Event::Call(_) => Kind::Call,
+            Event::CallEnd(_) => Kind::CallEnd,
+            Event::Aim(objective) => {
+                self.aims.push(*objective);
+                Kind::Aim
+            }
             Event::Plan { replace, slots } => {
                 self.planned.extend_from_slice(slots);
                 self.plan_ends.push(self.planned.len());
@@ -166,7 +194,7 @@ impl History {
                 Kind::Charge
             }
             Event::Discard { trial, score } => {
-                self.discarded.insert(*trial);
+                self.discarded.insert(*trial, *score);
                 self.discards.push((*trial, *score));
                 Kind::Discard
             }
@@ -182,6 +210,7 @@ impl History {
         &'a self,
         tree: &'a Tree,
         trials: &'a Trials,
+        calls: &'a Calls,
         mut next: Mark,
         end: Mark,
     ) -> impl Iterator<Item = Event<'a>> {
@@ -221,6 +250,11 @@ impl History {
                 let trial = self.failures[take(&mut next.failures) as usize];
                 let reason = self.reason(trial).map(Cow::from);
                 Event::Fail { trial, reason, at: trials.get(trial).ended_at }
+            }
+            Kind::Aim => Event::Aim(self.aims[take(&mut next.aims) as usize]),
+            Kind::Call => Event::Call(calls.starts()[take(&mut next.calls) as usize]),
+            Kind::CallEnd => {
+                Event::CallEnd(Cow::Borrowed(&calls.ends()[take(&mut next.call_ends) as usize]))
             }
             Kind::Charge => {
                 let (action, amount) = self.charges[take(&mut next.charges) as usize];

@@ -28,6 +28,10 @@ index_type! {
     /// A trial, in the order asked.
     TrialIndex
 }
+index_type! {
+    /// A call, in the order started.
+    CallIndex
+}
 
 impl NodeId {
     pub const ROOT: Self = Self(0);

@@ -28,9 +28,14 @@ impl<Tie: Ord> PartialOrd for Ranked<Tie> {
     }
 }
 
-/// The best `count` of `nodes`, best first, through a heap of that size.
+/// The best `count` of `nodes`, best first. An unscored answer is never among them.
 pub fn best_of(tree: &Tree, nodes: impl Iterator<Item = NodeId>, count: usize) -> Vec<NodeId> {
-    let mut ranked = nodes.map(|node| Ranked { score: tree.score(node), tie: node });
+    highest(nodes.filter_map(|node| Some((node, tree.merit(node)?))), count)
+}
+
+/// The `count` nodes with the highest numbers, through a heap of that size.
+pub fn highest(nodes: impl Iterator<Item = (NodeId, f64)>, count: usize) -> Vec<NodeId> {
+    let mut ranked = nodes.map(|(node, score)| Ranked { score, tie: node });
     let mut kept: BinaryHeap<_> = ranked.by_ref().take(count).collect();
     for candidate in ranked {
         if let Some(mut worst) = kept.peek_mut()

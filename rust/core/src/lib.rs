@@ -3,15 +3,19 @@
 #![forbid(unsafe_code)]
 
 pub mod actions;
+pub mod calls;
 pub mod codec;
 pub mod engine;
 pub mod error;
+pub mod gate;
 pub mod history;
 pub mod ids;
 pub mod leaders;
+pub mod objective;
 pub mod policy;
 pub mod queue;
 pub mod random;
+pub mod run;
 pub mod stats;
 pub mod tree;
 pub mod trials;
@@ -19,7 +23,8 @@ pub mod trials;
 pub use engine::{Engine, Proposal, Stamp, Told};
 pub use error::{Error, Result};
 pub use history::{Event, Mark};
-pub use ids::{ActionId, NodeId, TrialIndex};
+pub use ids::{ActionId, CallIndex, NodeId, TrialIndex};
+pub use objective::Objective;
 pub use policy::Config;
 
 /// The most trials in one batch, and the most slots for one node and action.

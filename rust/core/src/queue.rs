@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::actions::Actions;
 use crate::ids::{ActionId, NodeId};
 
 /// `count` slots for one node and action.
@@ -57,12 +56,11 @@ impl Queue {
         self.cursor = (0, 0);
     }
 
-    /// The first open entry among those on offer that have been handed out the least.
-    pub(crate) fn next(&mut self, actions: &Actions) -> Option<Entry> {
+    /// The first open entry among the `usable` ones that have been handed out the least.
+    pub(crate) fn next(&mut self, usable: impl Fn(&Slots) -> bool) -> Option<Entry> {
         let open = |start: usize| {
             (start..).zip(&self.entries[start..]).filter_map(|(index, entry)| {
-                let usable = entry.open.count > 0 && actions.place(entry.open.action).is_some();
-                usable.then(|| (entry.round(), index))
+                (entry.open.count > 0 && usable(&entry.open)).then(|| (entry.round(), index))
             })
         };
         let (round, start) = self.cursor;

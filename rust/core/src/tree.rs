@@ -3,10 +3,12 @@
 use std::iter::successors;
 
 use crate::ids::{ActionId, Link, NodeId, TrialIndex};
+use crate::objective::{Objective, scored};
 
 pub const ROOT_SCORE: f64 = -1.0;
 
 pub struct Tree {
+    objective: Objective,
     parent: Vec<Link>,
     score: Vec<f64>,
     depth: Vec<u32>,
@@ -19,6 +21,7 @@ pub struct Tree {
 impl Default for Tree {
     fn default() -> Self {
         Self {
+            objective: Objective::default(),
             parent: vec![Link::NONE],
             score: vec![ROOT_SCORE],
             depth: vec![0],
@@ -59,8 +62,29 @@ impl Tree {
         self.parent[node.index()].get().map(NodeId)
     }
 
+    pub fn objective(&self) -> &Objective {
+        &self.objective
+    }
+
+    pub(crate) fn set_objective(&mut self, objective: Objective) {
+        self.objective = objective;
+    }
+
+    /// The user's own number, or NaN for an unscored answer.
     pub fn score(&self, node: NodeId) -> f64 {
         self.score[node.index()]
+    }
+
+    /// The score, turned so that higher is better.
+    #[inline]
+    pub fn merit(&self, node: NodeId) -> Option<f64> {
+        scored(self.score(node)).map(|score| self.objective.merit(score))
+    }
+
+    /// The score on a scale from 0 to 1, where an unscored answer is the worst.
+    #[inline]
+    pub fn value(&self, node: NodeId) -> f64 {
+        if node == NodeId::ROOT { ROOT_SCORE } else { self.objective.value(self.score(node)) }
     }
 
     pub fn depth(&self, node: NodeId) -> u32 {

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use treequest_core::calls::{CallEnd, CallStart, CallStatus, Purpose, Receipt};
 use treequest_core::codec::{Settings, decode, encode};
 use treequest_core::random::{Rng, Stream, seeded, uniform};
-use treequest_core::{ActionId, Config, Engine, Event, Mark, NodeId, Stamp, TrialIndex};
+use treequest_core::{
+    ActionId, CallIndex, Config, Engine, Event, Mark, NodeId, Objective, Stamp, TrialIndex,
+};
 
 const CONFIGS: [&str; 6] = [
     r#"{"FrugalSearch": {}}"#,
@@ -29,7 +32,21 @@ fn exercise(engine: &mut Engine, operations: usize, rng: &mut Rng) {
         let trial = TrialIndex(trials.saturating_sub(1 + below(6, rng)) as u32);
         let parent = NodeId(below(engine.tree().size() as usize, rng) as u32);
         engine.offer([&["a", "b"][..], &["c"]][below(9, rng) / 8]).expect("valid names");
-        _ = match below(9, rng) {
+        let calls = engine.calls().starts().len();
+        let call = CallIndex(calls.saturating_sub(1 + below(3, rng)) as u32);
+        _ = match below(14, rng) {
+            9 => engine.aim(Objective { high: 1.0 + uniform(rng), ..Objective::default() }),
+            10 | 11 => {
+                let purpose = [Purpose::Measure, Purpose::Generate(Some(trial))][below(2, rng)];
+                engine
+                    .start_call(CallStart { action: ActionId(0), parent, purpose, at: 5 })
+                    .map(drop)
+            }
+            12 | 13 => {
+                let status = [CallStatus::Ok, CallStatus::Failed, CallStatus::Lost][below(3, rng)];
+                let receipt = Receipt { cost: Some(0.5), ..Receipt::of_error("slow") };
+                engine.end_call(&CallEnd { call, status, at: 6, score: None, node: None, receipt })
+            }
             0 => engine.apply(&Event::Charge { action: ActionId(0), amount: 0.25 }),
             1..4 => engine.ask(rng, Stamp::default()).map(drop),
             4..7 => engine.tell(trial, uniform(rng), 5).map(drop),

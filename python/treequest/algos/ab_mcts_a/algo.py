@@ -41,12 +41,14 @@ class ABMCTSA(NativeAlgorithm[NodeStateT, ABMCTSAAlgoState[NodeStateT]]):
         model_selection_strategy: str = "multiarm_bandit_thompson",
         *,
         seed: int | None = None,
+        direction: str | None = None,
+        score_range: tuple[float, float] | None = None,
     ) -> None:
         self.prior_config = PriorConfig(dist_type) if prior_config is None else prior_config
         self.reward_average_priors = reward_average_priors
         self.model_selection_strategy = model_selection_strategy
         self.seed = seed
-        self._compile()
+        self._set_scale(direction, score_range)
 
     @property
     def dist_type(self) -> str:

@@ -60,6 +60,8 @@ class ABMCTSM(NativeAlgorithm[NodeStateT, ABMCTSMState[NodeStateT]]):
         max_process_workers: int = _CPU_COUNT,
         _advanced_config: ABMCTSMAdvancedConfig | None = None,
         seed: int | None = None,
+        direction: str | None = None,
+        score_range: tuple[float, float] | None = None,
     ) -> None:
         self.enable_pruning = enable_pruning
         self.reward_average_priors = reward_average_priors
@@ -69,7 +71,7 @@ class ABMCTSM(NativeAlgorithm[NodeStateT, ABMCTSMState[NodeStateT]]):
         self.max_process_workers = _checks.integer("max_process_workers", max_process_workers, 1)
         self._advanced_config = _advanced_config or ABMCTSMAdvancedConfig()
         self.seed = seed
-        self._compile()
+        self._set_scale(direction, score_range)
 
     @property
     def pruning_config(self) -> PruningConfig:

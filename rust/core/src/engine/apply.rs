@@ -4,9 +4,11 @@ use ulid::Ulid;
 
 use super::Engine;
 use crate::MAX_COUNT;
+use crate::calls::{CallEnd, CallStart, Purpose};
 use crate::error::{Error, Result};
 use crate::history::Event;
 use crate::ids::{ActionId, NodeId, TrialIndex};
+use crate::objective::{Objective, UNSCORED};
 use crate::queue::Slots;
 use crate::trials::{Micros, Status};
 
@@ -37,7 +39,14 @@ impl Engine {
                 }
                 self.trials.end(trial, at, None);
             }
-            Event::Discard { .. } | Event::Charge { .. } => {}
+            Event::Discard { .. } => {}
+            Event::Charge { action, amount } => self.calls.charge(action, amount),
+            Event::Call(start) => self.calls.push_start(start),
+            Event::CallEnd(ref end) => self.calls.push_end(end),
+            Event::Aim(objective) => {
+                self.tree.set_objective(objective);
+                (self.policy, self.observed) = (None, 1);
+            }
             Event::Add { parent, action, score, .. } => {
                 self.tree.push(parent, action, without_negative_zero(score), None);
             }
@@ -89,7 +98,7 @@ impl Engine {
             }
             Event::Tell { trial, score, at } => {
                 self.check_end(trial, at)?;
-                self.config.check_score(score)
+                self.check_score(score)
             }
             Event::Fail { trial, at, .. } => self.check_end(trial, at),
             Event::Charge { action, amount } => {
@@ -100,13 +109,58 @@ impl Engine {
                 let first =
                     self.status(trial)? == Status::Invalid && !self.history.has_discard(trial);
                 require(first, "a result is discarded twice, or for a valid trial")?;
-                self.config.check_score(score)
+                self.check_score(score)
             }
             Event::Add { parent, action, score, .. } => {
                 self.check_origin(parent, action)?;
-                self.config.check_score(score)
+                self.check_score(score)
             }
+            Event::Aim(objective) => self.check_aim(&objective),
+            Event::Call(CallStart { action, parent, purpose, at }) => {
+                require(at <= LAST_INSTANT, "a time is out of range")?;
+                match purpose {
+                    Purpose::Generate(None) => Ok(()),
+                    Purpose::Generate(Some(trial)) => self.status(trial).map(drop),
+                    Purpose::Measure => require(parent != NodeId::ROOT, "the root is measured"),
+                }?;
+                self.check_origin(parent, Some(action))
+            }
+            Event::CallEnd(ref end) => self.check_call_end(end),
         }
+    }
+
+    /// NaN passes, as the score of an unscored answer.
+    #[inline]
+    pub fn check_score(&self, score: f64) -> Result<()> {
+        self.tree.objective().check_score(score, self.config.requires_unit_scores())
+    }
+
+    pub(super) fn check_all_scores(&self, objective: &Objective, bounded: bool) -> Result<()> {
+        let mut scores = self.tree.nodes_from(NodeId(1)).map(|node| self.tree.score(node));
+        scores.try_for_each(|score| objective.check_score(score, bounded))
+    }
+
+    fn check_aim(&self, objective: &Objective) -> Result<()> {
+        objective.check()?;
+        if objective.minimize != self.tree.objective().minimize && self.tree.size() > 1 {
+            let stored = if objective.minimize { "maximize" } else { "minimize" };
+            let message = format!("this search has direction={stored:?}, which cannot change");
+            return Err(Error::BadOption(message));
+        }
+        self.check_all_scores(objective, self.config.requires_unit_scores())
+    }
+
+    pub(crate) fn check_call_end(&self, end: &CallEnd) -> Result<()> {
+        require(end.call.index() < self.calls.starts().len(), "a call ends that never started")?;
+        let is_open = self.calls.end(end.call).is_none_or(|earlier| earlier.status.is_lost());
+        require(is_open, "a call ends twice")?;
+        require(end.at <= LAST_INSTANT, "a time is out of range")?;
+        require(end.node.is_none_or(|node| node.0 < self.tree.size()), "a call's node is missing")?;
+        let amounts = [end.receipt.cost, end.receipt.seconds];
+        let sane = amounts.iter().flatten().all(|amount| amount.is_finite() && *amount >= 0.0);
+        require(sane, "a cost or a duration is negative or not finite")?;
+        require(!end.score.is_some_and(f64::is_nan), "a call's score is not a number")?;
+        self.check_score(end.score.unwrap_or(UNSCORED))
     }
 
     fn check_origin(&self, parent: NodeId, action: Option<ActionId>) -> Result<()> {

@@ -1,18 +1,20 @@
 //! One search: the tree, the trials and the queue, around a policy that selects.
 
 mod apply;
+mod recording;
+mod selecting;
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
-
 use crate::actions::Actions;
+use crate::calls::Calls;
 use crate::error::{Error, Result};
 use crate::history::{Event, History, Mark};
 use crate::ids::{ActionId, NodeId, TrialIndex};
 use crate::leaders::Leaders;
-use crate::policy::{Config, Metric, Policy, Selection, View};
-use crate::queue::{Queue, Slots};
+use crate::objective::Objective;
+use crate::policy::{Config, Horizon, Metric, Policy, View};
+use crate::queue::Queue;
 use crate::random::Rng;
 use crate::tree::Tree;
 use crate::trials::{Entropy, Micros, Status, Trials};
@@ -23,6 +25,12 @@ pub struct Proposal {
     pub parent: NodeId,
     pub action: ActionId,
     plan: Option<Event<'static>>,
+}
+
+impl Proposal {
+    pub fn draft(action: ActionId) -> Self {
+        Self { parent: NodeId::ROOT, action, plan: None }
+    }
 }
 
 /// What the caller's clock and random source contribute to a new trial.
@@ -47,7 +55,9 @@ pub struct Engine {
     trials: Trials,
     actions: Actions,
     queue: Queue,
+    calls: Calls,
     history: History,
+    horizon: Horizon,
     leaders: Leaders,
     /// Built on first use, and shown new nodes only when it is consulted, so that loading,
     /// copying and telling cost the same for every algorithm.
@@ -63,7 +73,9 @@ impl Engine {
             trials: Trials::default(),
             actions: Actions::default(),
             queue: Queue::default(),
+            calls: Calls::default(),
             history: History::default(),
+            horizon: Horizon::ENDLESS,
             leaders: Leaders::default(),
             policy: None,
             observed: 1,
@@ -90,16 +102,20 @@ impl Engine {
         &self.queue
     }
 
+    pub fn calls(&self) -> &Calls {
+        &self.calls
+    }
+
     pub fn history(&self) -> &History {
         &self.history
     }
 
     pub fn mark(&self) -> Mark {
-        self.history.mark(&self.tree, &self.trials, self.actions.names().len() as u32)
+        self.history.mark(&self.tree, &self.trials, &self.calls, self.actions.names().len() as u32)
     }
 
     pub fn events(&self, start: Mark, end: Mark) -> impl Iterator<Item = Event<'_>> {
-        self.history.events(&self.tree, &self.trials, start, end)
+        self.history.events(&self.tree, &self.trials, &self.calls, start, end)
     }
 
     /// A search of its own with this one's history up to `end`.
@@ -119,14 +135,31 @@ impl Engine {
         }
         self.config.check_same_algorithm(config)?;
         if self.config.requires_unit_scores() != config.requires_unit_scores() {
-            let mut scores = self.tree.nodes_from(NodeId(1)).map(|node| self.tree.score(node));
-            scores.try_for_each(|score| config.check_score(score))?;
+            self.check_all_scores(self.tree.objective(), config.requires_unit_scores())?;
         }
         if self.config != *config && !self.policy.as_mut().is_some_and(|it| it.retune(config)) {
             (self.policy, self.observed) = (None, 1);
         }
         self.config = config.clone();
         Ok(())
+    }
+
+    pub fn aim(&mut self, objective: Objective) -> Result<()> {
+        if *self.tree.objective() == objective {
+            Ok(())
+        } else {
+            self.apply(&Event::Aim(objective))
+        }
+    }
+
+    /// Tells the policy how much is left, for the next proposal only.
+    pub fn set_horizon(&mut self, horizon: Horizon) {
+        self.horizon = horizon;
+    }
+
+    /// Keeps calls away from a node whose state could not be loaded. This is not stored.
+    pub fn close(&mut self, node: NodeId) {
+        self.calls.close(node);
     }
 
     pub fn intern(&mut self, name: &str) -> ActionId {
@@ -139,55 +172,6 @@ impl Engine {
             self.queue.rewind();
         }
         Ok(())
-    }
-
-    /// Whether the next trial would have a slot to itself, and so could never become surplus.
-    pub fn has_free_slot(&mut self) -> bool {
-        self.queue.next(&self.actions).is_none_or(|entry| entry.round() == 0)
-    }
-
-    /// Selects without changing the history.
-    pub fn propose(&mut self, rng: &mut Rng) -> Result<Proposal> {
-        if self.actions.offered().is_empty() {
-            return Err(Error::NoActions);
-        }
-        if let Some(entry) = self.queue.next(&self.actions) {
-            return Ok(Proposal { parent: entry.open.node, action: entry.open.action, plan: None });
-        }
-        let widening = self.widening();
-        let replace = widening.is_none();
-        let (policy, view) = self.consult()?;
-        let (nodes, actions) = match widening {
-            Some(widening) => widening,
-            None => match policy.select(&view, rng) {
-                Selection::Expand(parent, action) => {
-                    return Ok(Proposal { parent, action, plan: None });
-                }
-                Selection::Plan(nodes) => (nodes, view.actions.offered().to_vec()),
-            },
-        };
-        let mut slots = Vec::with_capacity(nodes.len() * actions.len());
-        for (place, &action) in actions.iter().enumerate() {
-            for &node in &nodes {
-                let count = policy.slots(node, place, view.actions.offered().len());
-                slots.extend((count > 0).then_some(Slots { node, action, count }));
-            }
-        }
-        let Slots { node: parent, action, .. } = *slots.first().ok_or(Error::NoPolicy)?;
-        Ok(Proposal { parent, action, plan: Some(Event::Plan { replace, slots: slots.into() }) })
-    }
-
-    /// When a plan's remaining actions are withdrawn, new actions take over its nodes.
-    fn widening(&self) -> Option<(Vec<NodeId>, Vec<ActionId>)> {
-        if self.queue.is_filled() {
-            return None;
-        }
-        let planned = || self.queue.entries().iter().map(|entry| entry.open);
-        let mut actions = self.actions.offered().to_vec();
-        actions.retain(|&action| planned().all(|slots| slots.action != action));
-        let mut seen = FxHashSet::default();
-        let nodes = planned().map(|slots| slots.node).filter(|&node| seen.insert(node));
-        (!actions.is_empty()).then(|| (nodes.collect(), actions))
     }
 
     /// Starts a trial for a proposal made at this point of the history.
@@ -248,6 +232,7 @@ impl Engine {
             policy.observe(&self.tree, NodeId(self.observed));
             self.observed = self.tree.size();
         }
-        Ok((policy, View { tree: &self.tree, trials: &self.trials, actions: &self.actions }))
+        let Self { ref tree, ref trials, ref actions, ref calls, horizon, .. } = *self;
+        Ok((policy, View { tree, trials, actions, calls, horizon }))
     }
 }

@@ -200,7 +200,7 @@ impl Subtrees for AbMctsA {
             });
             index
         });
-        let subtree = Moments::of(tree.score(node));
+        let subtree = Moments::of(tree.value(node));
         let brood = &mut self.broods[index as usize];
         self.nodes.push(Node {
             subtree,

@@ -232,7 +232,7 @@ impl Model {
 
 /// Clamped so that sums of squares stay finite.
 fn own_score(tree: &Tree, node: NodeId) -> Moments {
-    Moments::of(tree.score(node).clamp(-HUGE, HUGE))
+    Moments::of(tree.value(node).clamp(-HUGE, HUGE))
 }
 
 fn merge_by_action<List>(all: &mut List, more: &[(Option<ActionId>, Moments)])
@@ -254,7 +254,7 @@ impl Subtrees for Model {
         let (all, parent) = (own_score(tree, node), tree.parent(node).unwrap_or(NodeId::ROOT));
         let branch = self.nodes[parent.index()].branch.get().unwrap_or_else(|| {
             self.branches
-                .push(Branch { tally: Tally::of(tree.score(parent)), ..Branch::default() });
+                .push(Branch { tally: Tally::of(tree.value(parent)), ..Branch::default() });
             self.branches.len() as u32 - 1
         });
         self.nodes[parent.index()].branch = Some(branch).into();
@@ -266,7 +266,7 @@ impl Subtrees for Model {
         Scores {
             all,
             tally: if self.options.pruning.enabled {
-                Tally::of(tree.score(node))
+                Tally::of(tree.value(node))
             } else {
                 Tally::default()
             },

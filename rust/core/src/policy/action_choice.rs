@@ -66,8 +66,8 @@ impl ActionScores {
                 self.moments.resize(action.index() + 1, Moments::default());
                 self.sums.resize(action.index() + 1, 0.0);
             }
-            self.moments[action.index()].merge(&Moments::of(tree.score(node)));
-            self.sums[action.index()] += tree.score(node);
+            self.moments[action.index()].merge(&Moments::of(tree.value(node)));
+            self.sums[action.index()] += tree.value(node);
             self.total += 1.0;
         }
     }

@@ -75,7 +75,7 @@ struct Rex {
 
 fn rex_posterior(c: f64, refinements: &[u32], tree: &Tree) -> impl Fn(usize) -> Posterior {
     move |node| {
-        let h = tree.score(NodeId(node as u32)).max(0.0);
+        let h = tree.value(NodeId(node as u32)).max(0.0);
         Posterior::Beta { a: 1.0 + c * h, b: 1.0 + c * (1.0 - h) + f64::from(refinements[node]) }
     }
 }

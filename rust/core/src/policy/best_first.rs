@@ -51,12 +51,19 @@ impl Policy for BestFirst {
         self.best();
         let waiting = tree.nodes_from(first).filter(|node| !self.expanded[node.index()]);
         self.candidates.extend(waiting.map(|node| {
-            Reverse(Ranked { score: tree.score(node), tie: (tree.depth(node), node) })
+            Reverse(Ranked { score: tree.value(node), tie: (tree.depth(node), node) })
         }));
     }
 
-    fn select(&mut self, _: &View, _: &mut Rng) -> Selection {
-        Selection::Plan(vec![self.best().unwrap_or(NodeId::ROOT)])
+    fn select(&mut self, view: &View, _: &mut Rng) -> Selection {
+        // A bar lapses, so barred nodes stay candidates.
+        let mut barred = Vec::new();
+        while self.best().is_some_and(|node| !view.is_open(node)) {
+            barred.extend(self.candidates.pop());
+        }
+        let best = self.best();
+        self.candidates.extend(barred);
+        Selection::Plan(vec![best.or_else(|| self.best()).unwrap_or(NodeId::ROOT)])
     }
 
     fn slots(&self, _: NodeId, _: usize, _: usize) -> u32 {

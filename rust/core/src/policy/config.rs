@@ -103,26 +103,11 @@ impl Config {
         serde_json::to_string(self).unwrap_or_default()
     }
 
-    pub fn check_score(&self, score: f64) -> Result<()> {
-        check_score(score, self.requires_unit_scores())
-    }
-
     pub fn check_same_algorithm(&self, other: &Self) -> Result<()> {
         if std::mem::discriminant(self) == std::mem::discriminant(other) {
             return Ok(());
         }
         Err(Error::OtherAlgorithm { state: self.name(), algorithm: other.name() })
-    }
-}
-
-#[inline]
-pub fn check_score(score: f64, unit: bool) -> Result<()> {
-    if !score.is_finite() {
-        Err(Error::ScoreNotFinite(score))
-    } else if unit && !(0.0..=1.0).contains(&score) {
-        Err(Error::ScoreOutOfRange(score))
-    } else {
-        Ok(())
     }
 }
 

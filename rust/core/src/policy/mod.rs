@@ -1,7 +1,7 @@
 //! Policies: one file an algorithm. A policy observes nodes, selects, and reports its own figures.
 //!
-//! What `select` returns may depend only on the history and the random numbers, never on earlier
-//! calls, since a stored search keeps nothing else.
+//! What `select` returns may depend only on the history, the horizon and the random numbers, never
+//! on earlier selections, since a stored search keeps nothing else.
 
 pub mod ab_mcts_a;
 pub mod ab_mcts_m;
@@ -16,9 +16,10 @@ pub mod standard_mcts;
 mod subtrees;
 pub mod tot_bfs;
 
-pub use config::{Config, check_score};
+pub use config::Config;
 
 use crate::actions::Actions;
+use crate::calls::Calls;
 use crate::ids::{ActionId, NodeId};
 use crate::random::Rng;
 use crate::tree::Tree;
@@ -29,6 +30,30 @@ pub struct View<'a> {
     pub trials: &'a Trials,
     /// At least one is on offer.
     pub actions: &'a Actions,
+    pub calls: &'a Calls,
+    pub horizon: Horizon,
+}
+
+impl View<'_> {
+    /// Whether some action on offer may be called on this node.
+    pub fn is_open(&self, node: NodeId) -> bool {
+        self.actions.offered().iter().any(|&action| !self.calls.is_barred(node, action))
+    }
+}
+
+/// What is left to spend once the running calls have ended.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Horizon {
+    pub calls_left: f64,
+    pub money_left: f64,
+    /// From 1 down to 0, of whichever limit is nearest: calls, money or time.
+    pub share_left: f64,
+}
+
+impl Horizon {
+    /// Under `ask` and `tell`, nothing is known of the limits.
+    pub const ENDLESS: Self =
+        Self { calls_left: f64::INFINITY, money_left: f64::INFINITY, share_left: 1.0 };
 }
 
 pub enum Selection {

@@ -60,7 +60,7 @@ impl Subtrees for StandardMcts {
     type Scores = (f64, f64);
 
     fn attach(&mut self, tree: &Tree, node: NodeId) -> Self::Scores {
-        let score = tree.score(node);
+        let score = tree.value(node);
         let weight = score.exp();
         self.nodes.push(Visits { count: 1.0, value_sum: score, weight, children_weight: 0.0 });
         self.nodes[tree.parent(node).unwrap_or(NodeId::ROOT).index()].children_weight += weight;

@@ -6,7 +6,7 @@ use super::config::{Algorithm, check_count};
 use super::{Policy, Selection, View};
 use crate::error::{Error, Result};
 use crate::ids::NodeId;
-use crate::leaders::best_of;
+use crate::leaders::highest;
 use crate::random::Rng;
 use crate::tree::Tree;
 
@@ -57,7 +57,12 @@ impl Policy for TotBfs {
 
     fn select(&mut self, view: &View, _: &mut Rng) -> Selection {
         let breadth = self.options.breadth_limit as usize;
-        Selection::Plan(best_of(view.tree, self.deepest.iter().copied(), breadth))
+        let open = self.deepest.iter().filter(|&&node| view.is_open(node));
+        let mut best = highest(open.map(|&node| (node, view.tree.value(node))), breadth);
+        if best.is_empty() {
+            best.push(self.deepest[0]);
+        }
+        Selection::Plan(best)
     }
 
     fn slots(&self, node: NodeId, place: usize, actions: usize) -> u32 {

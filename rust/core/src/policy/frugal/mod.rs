@@ -39,6 +39,10 @@ pub struct Options {}
 impl Algorithm for Options {
     const RANDOM: bool = true;
 
+    fn requires_unit_scores(&self) -> bool {
+        false
+    }
+
     fn build(&self) -> Box<dyn Policy> {
         Box::new(Frugal { line_of: vec![u32::MAX], lowest: 1.0, ..Frugal::default() })
     }
@@ -81,11 +85,11 @@ impl Frugal {
     }
 
     fn observe_refinement(&mut self, tree: &Tree, parent: NodeId, node: NodeId) {
-        let (score, action, blind) = (tree.score(node), tree.action(node), self.is_blind());
+        let (score, action, blind) = (tree.value(node), tree.action(node), self.is_blind());
         let line = &mut self.lines[self.line_of[parent.index()] as usize];
         if !blind {
             let (gain, expected) =
-                ((score - tree.score(parent)).max(0.0), self.beliefs.mean_gain(action));
+                ((score - tree.value(parent)).max(0.0), self.beliefs.mean_gain(action));
             let kept = (-FORGETTING_A_GAIN * expected / self.beliefs.gain_size()
                 - FORGETTING_A_CALL)
                 .exp();
@@ -155,7 +159,7 @@ const METRICS: &[Metric] = &[
 impl Policy for Frugal {
     fn observe(&mut self, tree: &Tree, first: NodeId) {
         for node in tree.nodes_from(first) {
-            let score = tree.score(node);
+            let score = tree.value(node);
             (self.best, self.lowest) = (self.best.max(score), self.lowest.min(score));
             let line = match tree.parent(node).filter(|&parent| parent != NodeId::ROOT) {
                 Some(parent) => {

@@ -1,0 +1,152 @@
+"""What the runner runs: something that starts calls, and takes them back.
+
+The core's `Run` says when a call may start, and keeps the records. This class ends the calls that
+gave no answer, which is the same for every driver.
+"""
+
+import asyncio
+import logging
+import math
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from treequest import _core
+from treequest.calls.call import Call
+from treequest.calls.limits import Limits
+from treequest.calls.receipt import Receipt, make_receipt
+from treequest.calls.refusals import refusal_of
+from treequest.calls.usage import NO_USAGE, CallMeter
+from treequest.errors import InvalidResultError
+from treequest.redaction import error_text, scrub
+from treequest.text import answer_text
+
+logger = logging.getLogger("treequest.search")
+
+_REMIND_SECONDS = 60
+
+
+class Driver(ABC):
+    on_progress: Callable[[], object] | None = None
+
+    def __init__(self, limits: Limits, now: float) -> None:
+        self.limits = limits
+        self.run = _core.Run(
+            limits.budget, limits.max_cost, limits.time_limit, limits.concurrency, now
+        )
+        self.callbacks: deque[Callable[[], Any]] = deque()
+        """The runner calls these once it has committed, and awaits what they return."""
+        self.last_errors: dict[int, BaseException] = {}
+        """By problem."""
+        self._refusal_logged_at: dict[str, float] = {}
+
+    @abstractmethod
+    def start(self, now: float) -> Call | None:
+        """The next call, already on record, or `None` if none may start now."""
+
+    @abstractmethod
+    def answer(self, call: Call, now: float) -> None:
+        """Takes a call that returned. If this raises, the run stops."""
+
+    @abstractmethod
+    def commit(self) -> None:
+        """Puts on disk whatever is new."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def opens_at(self, now: float) -> float | None:
+        """When a call might next start without another having ended. `None` if the run is over."""
+        return self.run.opens_at(now)
+
+    def end(
+        self,
+        call: Call,
+        status: str,
+        receipt: Receipt | None,
+        now: float,
+        retry_after: float | None = None,
+    ) -> None:
+        """Every call that gives no answer ends here."""
+        seconds = None if status in ("timeout", "lost") else call.seconds
+        self.run.end(call.ticket, status, receipt, seconds, now, retry_after)
+
+    def fail(self, call: Call, error: BaseException, now: float) -> None:
+        """A call that fails after it was paid for says so, with `cost` and `answer` attributes."""
+        if isinstance(error, SystemExit | asyncio.CancelledError):
+            # Raised again as it is, it would end the program in silence.
+            cause, error = error, RuntimeError(f"the call ended with {error!r}")
+            error.__cause__ = cause
+            vars(error).update(vars(cause))
+        reason, self.last_errors[call.problem] = error_text(error), error
+        cost, answer = getattr(error, "cost", None), getattr(error, "answer", None)
+        has_answered, streak = self.run.health(call.ticket)
+        refusal = refusal_of(error)
+        if refusal is None or (refusal.unreachable and not has_answered):
+            if streak == 0:
+                logger.warning("A call of action %r failed: %s", call.action, reason)
+            self.end(call, "failed", failure_receipt(call, reason, cost, answer), now)
+            return
+        if now - self._refusal_logged_at.get(call.action, -math.inf) >= _REMIND_SECONDS:
+            self._refusal_logged_at[call.action] = now
+            logger.warning(
+                "Action %r is being turned away, so it slows down, and waits for up to %d "
+                "minutes: %s",
+                call.action,
+                _core.REFUSAL_PATIENCE // 60,
+                reason,
+            )
+        has_paid = call.usage is not NO_USAGE or cost
+        receipt = failure_receipt(call, reason, cost if has_paid else 0.0, answer)
+        self.end(call, "failed" if has_paid else "refused", receipt, now, refusal.retry_after or 0)
+
+    def time_out(self, call: Call, now: float) -> None:
+        error = TimeoutError(f"no result within {self.limits.timeout:g} s")
+        self.last_errors[call.problem] = error
+        if self.run.health(call.ticket)[1] == 0:
+            logger.warning("A call of action %r is overdue: %s", call.action, error)
+        self.end(call, "timeout", make_receipt(CallMeter(), error=error_text(error)), now)
+
+    def lose(self, call: Call, now: float) -> None:
+        self.end(call, "lost", None, now)
+
+    def cancel(self, call: Call, now: float) -> None:
+        """The call is on record, but no worker ever got it."""
+        self.end(call, "refused", make_receipt(call, 0.0, error="it was never sent"), now)
+
+    def fault(self, problem: int, now: float) -> BaseException | None:
+        """The error to raise for a problem that the core has stopped for a fault."""
+        stop, action = self.run.stop(problem, now)
+        if stop == "unpriced":
+            return ValueError(
+                f"max_cost is set, but action {action!r} reports no cost; return "
+                "tq.Outcome(state, score, cost=...), where 0 means free, or give its model prices"
+            )
+        if stop == "endless":
+            return ValueError(
+                "max_cost is the only limit, but the calls are free, so the search would never "
+                "end; give a budget or a time_limit too"
+            )
+        if stop in ("failing", "refused"):
+            return self.last_error(problem, refused=stop == "refused")
+        return None
+
+    def last_error(self, problem: int, refused: bool = False) -> BaseException:
+        error = scrub(self.last_errors.get(problem) or RuntimeError("no call could start"))
+        cause = "the server keeps turning calls away" if refused else "every action keeps failing"
+        error.add_note(f"The search stopped because {cause}.")
+        return error
+
+
+def failure_receipt(call: Call, reason: str, cost: Any, answer: Any) -> Receipt | None:
+    """Keeps as much as is well formed."""
+    text = None if answer is None else answer_text(answer)
+    usage_alone = CallMeter()
+    usage_alone.usage = call.usage
+    for meter, stated in ((call, cost), (call, None), (usage_alone, None)):
+        try:
+            return make_receipt(meter, stated, error=reason, answer=text)
+        except InvalidResultError:
+            continue
+    return make_receipt(CallMeter(), error=reason, answer=text)

@@ -1,0 +1,112 @@
+"""The record of each call, as users read it."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import starmap
+from typing import Any, Literal, TypeAlias, overload
+
+from treequest import _core
+from treequest._core import Tree
+
+CallStatus: TypeAlias = Literal[
+    "ok", "unscored", "failed", "refused", "rejected", "timeout", "lost", "withdrawn", "running"
+]
+
+_READ_AT_ONCE = 4096
+
+
+@dataclass(slots=True)
+class CallRecord:
+    """One call that was really made.
+
+    >>> import treequest as tq
+    >>> record = tq.search(lambda parent: tq.Outcome("an answer", 0.7, 0.02), budget=1).records[0]
+    >>> record.status, record.parent, record.node, record.score, record.cost
+    ('ok', -1, 0, 0.7, 0.02)
+    """
+
+    call: int
+    """Its number, in the order that the calls started."""
+    kind: Literal["generate", "measure"]
+    action: str
+    parent: int
+    """The number of the node that it was given. The root is -1."""
+    node: int | None
+    """The number of the node that it made."""
+    status: CallStatus
+    score: float | None
+    cost: float | None
+    """`None` if it is unknown."""
+    input_tokens: int
+    output_tokens: int
+    seconds: float | None
+    """Timed in the worker."""
+    started_at: float
+    """In seconds since 1970, as is `ended_at`."""
+    ended_at: float | None
+    error: str | None
+    answer: str | None
+    """The text of an answer that made no node, as when the scorer raised."""
+    metrics: dict[str, float]
+    notes: dict[str, Any]
+
+
+class Records(Sequence[CallRecord]):
+    """The calls of a search, in the order that they started. Each is built when it is read.
+
+    >>> import treequest as tq
+    >>> records = tq.search(lambda parent: tq.Outcome("an answer", 0.7, 0.5), budget=4).records
+    >>> sum(record.cost for record in records)
+    2.0
+    """
+
+    def __init__(self, tree: Tree[Any]) -> None:
+        self._given = tree
+
+    @cached_property
+    def _source(self) -> tuple[Tree[Any], int]:
+        return _core.recorded(self._given)
+
+    def __len__(self) -> int:
+        return self._source[1]
+
+    @overload
+    def __getitem__(self, index: int) -> CallRecord: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[CallRecord]: ...
+    def __getitem__(self, index: int | slice) -> CallRecord | list[CallRecord]:
+        wanted = range(len(self))[index]
+        if isinstance(wanted, int):
+            return _read(self._source[0], wanted, wanted + 1)[0]
+        return [self[it] for it in wanted]
+
+    def __iter__(self) -> Iterator[CallRecord]:
+        tree, count = self._source
+        for start in range(0, count, _READ_AT_ONCE):
+            yield from _read(tree, start, min(start + _READ_AT_ONCE, count))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return f"Records({len(self)} calls)"
+
+
+def record_of_node(tree: Tree[Any], node: int) -> CallRecord | None:
+    """What `node.record` gives."""
+    call = _core.call_of_node(tree, node)
+    return None if call is None else _read(tree, call, call + 1)[0]
+
+
+def _read(tree: Tree[Any], start: int, stop: int) -> list[CallRecord]:
+    rows = (
+        (*origin, *outcome, *usage, *ending, _parse(metrics), _parse(notes))
+        for origin, outcome, usage, ending, metrics, notes in _core.call_rows(tree, start, stop)
+    )
+    return list(starmap(CallRecord, rows))
+
+
+def _parse(text: str | None) -> Any:
+    return json.loads(text) if text else {}

@@ -1,0 +1,118 @@
+"""One search of a run: its generators, its algorithm, and its state, new or resumed."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from treequest import _core
+from treequest._core import Tree
+from treequest.algos.base import Algorithm
+from treequest.algos.native import NativeAlgorithm
+from treequest.calls.outcome import Outcome
+from treequest.calls.records import Records
+from treequest.errors import InvalidResultError
+from treequest.ranker import top_k
+from treequest.run.arguments import Generator
+from treequest.run.result import SearchResult, StopReason
+from treequest.store.checkpoint import Checkpoint
+from treequest.store.tasks import Task, content_key
+from treequest.store.writing import Writer
+
+
+class Problem:
+    def __init__(
+        self,
+        generators: Mapping[str, Generator],
+        algorithm: Algorithm[Any, Any],
+        *,
+        task: Any = None,
+        root_state: Any = None,
+        start: Iterable[Any] | None = None,
+        target_score: float | None = None,
+        budget: float = math.inf,
+    ) -> None:
+        self.generators, self.algorithm = generators, algorithm
+        self.target_score, self.budget = target_score, budget
+        self._given_task, self._root_state = task, root_state
+        self._start = _check_start(start)
+        self.state = algorithm.init_tree()
+        # A user's own state class need not have a tree, but the records need one to live in.
+        self._spare_tree: Tree[Any] = Tree.with_root_node()
+        if root_state is not None:
+            _core.set_root_state(self.state.tree, root_state)
+        self.direction = self.tree.direction
+        self.writer: Writer | None = None
+        self.is_resumed = False
+        self.unreadable_nodes: list[int] = []
+
+    @property
+    def has_own_tree(self) -> bool:
+        return isinstance(getattr(self.state, "tree", None), Tree)
+
+    @property
+    def tree(self) -> Tree[Any]:
+        tree: Tree[Any] = self.state.tree if self.has_own_tree else self._spare_tree
+        return tree
+
+    def task(self) -> Task:
+        """What keys it in a checkpoint: `task=`, or else its refiners' task, or else its root."""
+        if self._given_task is not None:
+            return Task.of(self._given_task, "task")
+        texts = [getattr(generator, "task", None) for generator in self.generators.values()]
+        if tasks := sorted({text for text in texts if isinstance(text, str)}):
+            return Task.of(tasks[0] if len(tasks) == 1 else tasks, "generator")
+        return Task.of(self._root_state, "root_state")
+
+    def open(self, checkpoint: Checkpoint) -> None:
+        """Resumes this problem's search, if the checkpoint has it."""
+        self.writer, stored = checkpoint.claim(self.task(), self.state, self.tree)
+        self.writer.about["target_score"] = self.target_score
+        if stored is not None:
+            self.state, self._spare_tree, self.unreadable_nodes = stored
+            self.is_resumed = True
+
+    def enter_start(self) -> None:
+        """Each solution is labelled by its content, so that a resume finds it there."""
+        if not self._start:
+            return
+        if not self.has_own_tree:
+            raise TypeError("start= needs an algorithm whose state has a tree")
+        tree = self.tree
+        entered = {node.trial_id for node in tree.root.children} if self.is_resumed else set()
+        for solution in self._start:
+            if (label := f"start-{content_key(solution[0])[:16]}") not in entered:
+                entered.add(label)
+                tree.add_node(solution, -1, label)
+
+    def result(self, reason: StopReason) -> SearchResult[Any]:
+        algorithm, tree = self.algorithm, self.tree
+        if isinstance(algorithm, NativeAlgorithm):
+            has_score = bool(_core.best_since(tree, 0, 1))
+        else:
+            has_score = bool(algorithm.get_state_score_pairs(self.state))
+        [(state, score)] = top_k(self.state, algorithm, 1) if has_score else [(None, None)]
+        accounts = _core.accounts(tree)
+        # A trial that awaits a new call has its place in the budget already.
+        to_reissue = getattr(getattr(self.state, "trial_store", None), "running_trials", ())
+        return SearchResult(
+            best_state=state,
+            best_score=score,
+            stop_reason=reason,
+            calls=sum(it.calls - it.running for it in accounts) + len(to_reissue),
+            failures=sum(it.failures for it in accounts),
+            cost=math.fsum(it.cost for it in accounts),
+            search_tree=self.state,
+            algorithm=algorithm,
+            lost_calls=sum(it.lost for it in accounts),
+            unreported_cost=math.fsum(it.unreported_cost for it in accounts),
+            records=Records(tree),
+        )
+
+
+def _check_start(start: Iterable[Any] | None) -> list[Any]:
+    if start is None:
+        return []
+    try:
+        return [Outcome(*_core.check_result(solution, True)) for solution in start]
+    except (TypeError, InvalidResultError) as error:
+        raise TypeError(f"start must be a list of (state, score) pairs: {error}") from None

@@ -1,0 +1,168 @@
+//! A search's calls: their records, and their totals by action.
+
+use pyo3::prelude::*;
+use pyo3::types::{PyList, PyString};
+use treequest_core::calls::{self, Details, Purpose, Receipt};
+use treequest_core::codec::Settings;
+use treequest_core::{ActionId, CallIndex, Engine, NodeId};
+
+use crate::errors::to_python;
+use crate::handle::Handle;
+use crate::tree::Tree;
+
+type Text<'py> = Option<Bound<'py, PyString>>;
+
+/// From the tuple that `treequest.calls.receipt` makes, or from `None`.
+pub fn receipt_from(fields: Option<&Bound<'_, PyAny>>, seconds: Option<f64>) -> PyResult<Receipt> {
+    let Some(fields) = fields.filter(|it| !it.is_none()) else {
+        return Ok(Receipt { seconds, ..Receipt::default() });
+    };
+    let (cost, cost_is_partial, input_tokens, output_tokens, error, answer, metrics, notes) =
+        fields.extract()?;
+    let text = |text: Text| text.map(|it| it.to_string_lossy().into_owned());
+    let [error, answer, metrics, notes] = [error, answer, metrics, notes].map(text);
+    let details = Details { error, answer, metrics, notes };
+    let details = (details != Details::default()).then(|| details.into());
+    Ok(Receipt { cost, cost_is_partial, input_tokens, output_tokens, seconds, details })
+}
+
+/// A copy in which the trials that were told outside the runner have records too, if any lack one.
+fn with_told_trials(engine: &Engine) -> PyResult<Option<Engine>> {
+    if engine.unrecorded_trials().is_empty() {
+        return Ok(None);
+    }
+    let mut copy = engine.replay(engine.config(), engine.mark()).map_err(to_python)?;
+    copy.record_told_trials().map_err(to_python)?;
+    Ok(Some(copy))
+}
+
+/// A tree to read records from, which is `tree` itself unless some are missing, and their number.
+#[pyfunction]
+pub fn recorded<'py>(tree: &Bound<'py, Tree>) -> PyResult<(Bound<'py, Tree>, u32)> {
+    let py = tree.py();
+    let (copy, count) = tree
+        .get()
+        .0
+        .write(py, |engine, place| Ok((with_told_trials(engine)?, place.mark.calls)))?;
+    let Some(copy) = copy else { return Ok((tree.clone(), count)) };
+    let (settings, count) =
+        (Settings { config: copy.config().clone(), stream: None }, copy.mark().calls);
+    Ok((Bound::new(py, Tree(Handle::new(py, copy, settings)?))?, count))
+}
+
+/// The fields of `CallRecord` for the calls from `start` to `stop`, with JSON left as text.
+#[pyfunction]
+pub fn call_rows<'py>(
+    py: Python<'py>,
+    tree: &Tree,
+    start: u32,
+    stop: u32,
+) -> PyResult<Bound<'py, PyList>> {
+    let (rows, names): (Vec<_>, _) = tree.0.write(py, |engine, place| {
+        let calls = engine.calls();
+        let wanted = (start..stop.min(place.mark.calls)).map(CallIndex);
+        let rows = wanted.map(|call| (call, *calls.start(call), calls.end(call).cloned()));
+        Ok((rows.collect(), crate::views::action_names(py, engine)))
+    })?;
+    let rows = rows.into_iter().map(|(call, start, end)| {
+        let status = end.as_ref().map_or("running", |it| it.status.name());
+        let (score, node, ended_at, receipt) =
+            end.map(|it| (it.score, it.node, Some(it.at), it.receipt)).unwrap_or_default();
+        let Details { error, answer, metrics, notes } = *receipt.details.unwrap_or_default();
+        let kind = if start.purpose == Purpose::Measure { "measure" } else { "generate" };
+        let seconds_since_1970 = |at: u64| at as f64 / 1e6;
+        (
+            (call.0, kind, &names[start.action.index()], start.parent.expand_idx()),
+            (node.map(NodeId::expand_idx), status, score, receipt.cost),
+            (receipt.input_tokens, receipt.output_tokens, receipt.seconds),
+            (seconds_since_1970(start.at), ended_at.map(seconds_since_1970), error, answer),
+            metrics,
+            notes,
+        )
+    });
+    PyList::new(py, rows)
+}
+
+/// The number of the call that made a node.
+#[pyfunction]
+pub fn call_of_node(py: Python<'_>, tree: &Tree, expand_idx: i64) -> PyResult<Option<u32>> {
+    let node = tree.node_id(expand_idx)?;
+    let call = |engine: &Engine| engine.calls().maker(node).map(|call| call.0);
+    Ok(tree.0.read(py, |engine, place| call(engine).filter(|&it| it < place.mark.calls)))
+}
+
+#[pyclass(frozen, get_all, module = "treequest._core")]
+#[derive(Default)]
+pub struct Account {
+    action: String,
+    /// Those that count against a budget, the running ones included.
+    calls: u32,
+    running: u32,
+    answers: u32,
+    unscored: u32,
+    failures: u32,
+    refused: u32,
+    lost: u32,
+    cost: f64,
+    /// An estimate for the calls whose bill is unknown.
+    unreported_cost: f64,
+    /// The nodes that have a score, and the sum and the best of those scores.
+    nodes: u32,
+    score_sum: f64,
+    best: Option<f64>,
+}
+
+impl Account {
+    pub fn of(action: &str, totals: &calls::Account) -> Self {
+        let calls::Account { running, answers, unscored, failures, refused, lost, cost, .. } =
+            *totals;
+        Self {
+            action: action.to_owned(),
+            calls: totals.used(),
+            running,
+            answers,
+            unscored,
+            failures,
+            refused,
+            lost,
+            cost,
+            unreported_cost: totals.unreported_cost(),
+            ..Self::default()
+        }
+    }
+}
+
+/// One account for each action, in the order first seen.
+#[pyfunction]
+pub fn accounts(py: Python<'_>, tree: &Tree) -> PyResult<Vec<Account>> {
+    tree.0.write(py, |engine, _| {
+        let copy = with_told_trials(engine)?;
+        let engine = copy.as_ref().unwrap_or(engine);
+        let named = (0..).map(ActionId).zip(engine.actions().names());
+        let mut accounts: Vec<_> = named
+            .map(|(action, name)| Account::of(name, &engine.calls().account(action)))
+            .collect();
+        let tree = engine.tree();
+        for node in tree.nodes_from(NodeId(1)) {
+            let maker = engine.calls().maker(node).map(|call| engine.calls().start(call).action);
+            let (Some(action), Some(merit)) = (tree.action(node).or(maker), tree.merit(node))
+            else {
+                continue;
+            };
+            let (account, score) = (&mut accounts[action.index()], tree.score(node));
+            account.nodes += 1;
+            account.score_sum += score;
+            if account.best.is_none_or(|best| merit > tree.objective().merit(best)) {
+                account.best = Some(score);
+            }
+        }
+        Ok(accounts)
+    })
+}
+
+/// The wait after the `attempt`-th refusal in a row, counting from one.
+#[pyfunction]
+#[pyo3(signature = (attempt, retry_after=None))]
+pub fn backoff_seconds(attempt: u32, retry_after: Option<f64>) -> f64 {
+    treequest_core::gate::backoff_seconds(attempt, retry_after)
+}

@@ -1,0 +1,278 @@
+//! `Run`: the core's run, with the trees of its problems.
+
+use pyo3::exceptions::{PyIndexError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyList, PyString};
+use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
+use treequest_core::calls::{CallEnd, CallStart, CallStatus, Purpose, Receipt};
+use treequest_core::gate::{Lane, Limits, Refusal, Stop};
+use treequest_core::objective::scored;
+use treequest_core::run::{self, Ending, Goal, Started, Ticket};
+use treequest_core::{Engine, NodeId};
+
+use crate::calls::{Account, receipt_from};
+use crate::chance::Chance;
+use crate::clock::{self, stamp};
+use crate::convert::{Answer, Offer};
+use crate::errors::to_python;
+use crate::options::Options;
+use crate::tree::Tree;
+
+struct Problem {
+    tree: Py<Tree>,
+    /// `None` where Python code chooses the calls.
+    options: Option<Py<Options>>,
+}
+
+/// Every `now` is in seconds on the runner's clock.
+#[pyclass(module = "treequest._core")]
+pub struct Run {
+    run: run::Run,
+    problems: Vec<Problem>,
+    /// By lane, as far as they have been needed.
+    names: Vec<Py<PyString>>,
+}
+
+impl Run {
+    fn problem(&self, index: usize) -> PyResult<&Problem> {
+        self.problems.get(index).ok_or_else(|| PyIndexError::new_err("no such problem"))
+    }
+
+    fn started(&self, ticket: Ticket) -> PyResult<Started> {
+        let started = self.run.started(ticket).copied();
+        started.ok_or_else(|| PyValueError::new_err("that call is not running"))
+    }
+
+    fn name(&mut self, py: Python<'_>, lane: Lane) -> Py<PyString> {
+        for lane in self.names.len()..=lane {
+            self.names.push(PyString::new(py, self.run.gate().name(lane)).unbind());
+        }
+        self.names[lane].clone_ref(py)
+    }
+
+    fn enter(
+        &mut self,
+        py: Python<'_>,
+        ticket: Ticket,
+        ending: Ending,
+        state: Option<&Bound<'_, PyAny>>,
+        now: f64,
+    ) -> PyResult<()> {
+        let handle = &self.problems[self.started(ticket)?.problem].tree.get().0;
+        handle.write(py, |engine, _| {
+            let added = self.run.end(ticket, engine, ending, clock::now(), now);
+            added.map_err(to_python)?.map_or(Ok(()), |_| handle.states(py)?.append(state))
+        })
+    }
+}
+
+#[pymethods]
+impl Run {
+    #[new]
+    fn new(budget: f64, max_cost: f64, time_limit: f64, concurrency: u32, now: f64) -> Self {
+        let limits = Limits { budget, max_cost, time_limit, concurrency };
+        Self { run: run::Run::new(limits, now), problems: Vec::new(), names: Vec::new() }
+    }
+
+    /// Takes over a search, new or stored, and returns the problem's number.
+    fn add_problem(
+        &mut self,
+        tree: Bound<'_, Tree>,
+        options: Option<Py<Options>>,
+        actions: &Bound<'_, PyAny>,
+        target_score: Option<f64>,
+        budget: f64,
+    ) -> PyResult<usize> {
+        let (offer, goal) = (Offer::new(actions)?, Goal { target_score, budget });
+        let names = offer.names()?;
+        let index = tree.get().0.write(tree.py(), |engine, place| {
+            if let Some(options) = &options {
+                options.get().impose(engine, &mut place.settings)?;
+            }
+            self.run.add_problem(engine, &names, goal, clock::now()).map_err(to_python)
+        })?;
+        self.problems.push(Problem { tree: tree.unbind(), options });
+        Ok(index)
+    }
+
+    /// For an algorithm that returns a new state from `ask` or `tell`.
+    fn set_tree(&mut self, problem: usize, tree: Py<Tree>) -> PyResult<()> {
+        self.problem(problem)?;
+        self.problems[problem].tree = tree;
+        Ok(())
+    }
+
+    /// Starts a call if one may start, as `(ticket, problem, action, parent's state)`. Where Python
+    /// chooses, it gives `(None, problem, ready actions, None)` for `begin` or `set_aside`.
+    fn start<'py>(&mut self, py: Python<'py>, now: f64) -> PyResult<Option<Bound<'py, PyAny>>> {
+        while let Some(index) = self.run.choose(now) {
+            let Problem { tree, options } = &self.problems[index];
+            let Some(options) = options else {
+                let ready = self.run.ready(index, now).into_iter().map(|lane| self.name(py, lane));
+                let ready = PyList::new(py, ready)?;
+                return (py.None(), index, ready, py.None()).into_bound_py_any(py).map(Some);
+            };
+            let handle = &tree.get().0;
+            let chance = Chance::new(py, handle, options.get())?;
+            let started = handle.write(py, |engine, place| {
+                let rng = || chance.rng(&mut place.settings);
+                self.run.start(index, engine, rng, stamp(), now).map_err(to_python)
+            })?;
+            if let Some(Started { ticket, lane, parent, .. }) = started {
+                let parent = handle.state(py, parent)?;
+                return (ticket, index, self.name(py, lane), parent)
+                    .into_bound_py_any(py)
+                    .map(Some);
+            }
+        }
+        Ok(None)
+    }
+
+    /// Starts a call that Python has chosen.
+    #[pyo3(signature = (problem, action, parent, now, trial_id=None))]
+    fn begin(
+        &mut self,
+        py: Python<'_>,
+        problem: usize,
+        action: &str,
+        parent: i64,
+        now: f64,
+        trial_id: Option<&str>,
+    ) -> PyResult<Ticket> {
+        let parent = self.problem(problem)?.tree.get().node_id(parent)?;
+        let mut lanes = self.run.problems()[problem].lanes.iter().copied();
+        let lane = lanes.find(|&lane| self.run.gate().name(lane) == action).ok_or_else(|| {
+            PyValueError::new_err(format!("the algorithm chose {action:?}, which is no action"))
+        })?;
+        self.problems[problem].tree.get().0.write(py, |engine, _| {
+            let purpose = Purpose::Generate(trial_id.and_then(|id| engine.trials().find(id)));
+            let started =
+                self.run.begin(problem, engine, (parent, lane, purpose), clock::now(), now);
+            Ok(started.map_err(to_python)?.ticket)
+        })
+    }
+
+    fn set_aside(&mut self, problem: usize) -> PyResult<()> {
+        self.problem(problem)?;
+        self.run.set_aside(problem);
+        Ok(())
+    }
+
+    /// The number of a running call, and the id of its trial if the core holds that.
+    fn identify(&self, py: Python<'_>, ticket: Ticket) -> PyResult<(u32, Option<String>)> {
+        let Started { problem, call, purpose, .. } = self.started(ticket)?;
+        let Purpose::Generate(Some(trial)) = purpose else { return Ok((call.0, None)) };
+        let id = self.problems[problem].tree.get().0.read(py, |it, _| it.trials().id(trial));
+        Ok((call.0, Some(id.to_string())))
+    }
+
+    /// Enters a call's `(state, score)`, or raises and changes nothing. `node` is the node that
+    /// Python has made of it, if any.
+    #[pyo3(signature = (ticket, result, receipt, seconds, now, node=None))]
+    fn answer(
+        &mut self,
+        ticket: Ticket,
+        result: &Bound<'_, PyAny>,
+        receipt: Option<&Bound<'_, PyAny>>,
+        seconds: Option<f64>,
+        now: f64,
+        node: Option<i64>,
+    ) -> PyResult<Option<f64>> {
+        let answer = Answer::maybe_unscored(result)?;
+        let tree = self.problems[self.started(ticket)?.problem].tree.get();
+        let (score, node) = (scored(answer.score), node.map(|it| tree.node_id(it)).transpose()?);
+        let (status, receipt) = (CallStatus::of_answer(score), receipt_from(receipt, seconds)?);
+        let ending = Ending { status, score, node, receipt, refusal: None };
+        self.enter(result.py(), ticket, ending, Some(&answer.state), now).map(|()| score)
+    }
+
+    /// Ends a call that gave no node. `retry_after`, even zero, slows its action down.
+    #[pyo3(signature = (ticket, status, receipt, seconds, now, retry_after=None))]
+    fn end(
+        &mut self,
+        ticket: Ticket,
+        status: &Bound<'_, PyString>,
+        receipt: Option<&Bound<'_, PyAny>>,
+        seconds: Option<f64>,
+        now: f64,
+        retry_after: Option<f64>,
+    ) -> PyResult<()> {
+        let (py, name) = (status.py(), status.to_str()?);
+        let status = CallStatus::from_name(name)
+            .ok_or_else(|| PyValueError::new_err(format!("{name:?} is not a call's status")))?;
+        let refusal = retry_after.map(|seconds| Refusal { retry_after: Some(seconds) });
+        let receipt = receipt_from(receipt, seconds)?;
+        let ending = Ending { status, score: None, node: None, receipt, refusal };
+        self.enter(py, ticket, ending, None, now)
+    }
+
+    /// Records a call that an algorithm written in Python saw end before it came to the runner.
+    #[staticmethod]
+    fn record_earlier_call(
+        py: Python<'_>,
+        tree: &Tree,
+        origin: (String, i64),
+        score: Option<f64>,
+    ) -> PyResult<()> {
+        let (action, parent) = origin;
+        let (parent, at) = (tree.node_id(parent).unwrap_or(NodeId::ROOT), clock::now());
+        let status = score.map_or(CallStatus::Failed, |_| CallStatus::Ok);
+        let recorded = |engine: &mut Engine| {
+            let (action, purpose) = (engine.intern(&action), Purpose::Generate(None));
+            let call = engine.start_call(CallStart { action, parent, purpose, at })?;
+            let receipt = Receipt::default();
+            engine.end_call(&CallEnd { call, status, at, score, node: None, receipt })
+        };
+        tree.0.write(py, |engine, _| recorded(engine).map_err(to_python))
+    }
+
+    fn write_off(&mut self, ticket: Ticket) {
+        self.run.write_off(ticket);
+    }
+
+    /// Keeps calls away from a node whose state could not be loaded.
+    fn close_node(&self, py: Python<'_>, problem: usize, expand_idx: i64) -> PyResult<()> {
+        let tree = self.problem(problem)?.tree.get();
+        let node: NodeId = tree.node_id(expand_idx)?;
+        tree.0.read(py, |engine, _| engine.close(node));
+        Ok(())
+    }
+
+    /// When a call might next start without another having ended, or `None` if the run is over.
+    fn opens_at(&mut self, now: f64) -> Option<f64> {
+        self.run.reconsider();
+        (!self.run.is_over(now)).then(|| self.run.gate().opens_at(now))
+    }
+
+    /// Why a problem is over, and the action at fault if there is one.
+    fn stop(&self, problem: usize, now: f64) -> PyResult<(Option<&'static str>, Option<&str>)> {
+        self.problem(problem)?;
+        let Some(stop) = self.run.problem_stop(problem, now) else { return Ok((None, None)) };
+        let (name, lane) = match stop {
+            Stop::Budget => ("budget", None),
+            Stop::MaxCost => ("max_cost", None),
+            Stop::TimeLimit => ("time_limit", None),
+            Stop::TargetScore => ("target_score", None),
+            Stop::Failing => ("failing", None),
+            Stop::Refused => ("refused", None),
+            Stop::Endless => ("endless", None),
+            Stop::Unpriced(lane) => ("unpriced", Some(lane)),
+        };
+        Ok((Some(name), lane.map(|lane| self.run.gate().name(lane))))
+    }
+
+    /// Whether the action of a running call has ever answered, and its failures in a row.
+    fn health(&self, ticket: Ticket) -> PyResult<(bool, u32)> {
+        let health = self.run.gate().health(self.started(ticket)?.lane);
+        Ok((health.has_answered, health.streak))
+    }
+
+    /// The account of all actions and problems together.
+    fn total(&self) -> Account {
+        Account::of("", self.run.gate().total())
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        self.problems.iter().try_for_each(|problem| visit.call(&problem.tree))
+    }
+}

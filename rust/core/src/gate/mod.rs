@@ -1,0 +1,272 @@
+//! May this call start? The accounts and limits of a run, shared by all of its problems.
+//!
+//! Times are seconds on the caller's clock, which may be simulated.
+
+mod health;
+mod money;
+mod pace;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+pub use self::health::Patience;
+pub use self::pace::{PATIENCE, Pass, backoff_seconds};
+use self::{health::Health, money::Funds, pace::Pace};
+use crate::calls::{Account, CallEnd, CallStatus};
+use crate::policy::Horizon;
+
+/// With `max_cost` as the only limit, this many free answers in a row show that it would never
+/// end: the first where every action is free, and the second where the free ones are preferred.
+const FREE_ANSWERS_OF_ALL: u32 = 16;
+const FREE_ANSWERS_OF_SOME: u32 = 10_000;
+
+/// An action of the run, in the order first seen. Problems share the actions of the same name.
+pub type Lane = usize;
+pub type Lanes = SmallVec<[Lane; 8]>;
+
+/// A limit that was not given is infinite.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub budget: f64,
+    pub max_cost: f64,
+    pub time_limit: f64,
+    pub concurrency: u32,
+}
+
+/// Why no more calls start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    Budget,
+    MaxCost,
+    TimeLimit,
+    TargetScore,
+    /// Every action keeps failing.
+    Failing,
+    /// The servers have turned requests away for too long.
+    Refused,
+    /// There is a `max_cost`, and this action does not say what it costs.
+    Unpriced(Lane),
+    /// `max_cost` is the only limit, and the calls are free.
+    Endless,
+}
+
+/// A server turned a request away.
+#[derive(Clone, Copy, Debug)]
+pub struct Refusal {
+    pub retry_after: Option<f64>,
+}
+
+#[derive(Default)]
+struct Action {
+    name: String,
+    account: Account,
+    /// Calls past their timeout that have been neither heard from nor written off.
+    overdue: u32,
+    health: Health,
+    pace: Pace,
+}
+
+pub struct Gate {
+    limits: Limits,
+    started_at: f64,
+    actions: Vec<Action>,
+    lanes: FxHashMap<String, Lane>,
+    total: Account,
+    overdue: u32,
+    ended: u64,
+    free_streak: u32,
+    fault: Option<Stop>,
+}
+
+impl Gate {
+    pub fn new(limits: Limits, now: f64) -> Self {
+        Self {
+            limits,
+            started_at: now,
+            actions: Vec::new(),
+            lanes: FxHashMap::default(),
+            total: Account::default(),
+            overdue: 0,
+            ended: 0,
+            free_streak: 0,
+            fault: None,
+        }
+    }
+
+    pub fn lane(&mut self, name: &str) -> Lane {
+        if let Some(&lane) = self.lanes.get(name) {
+            return lane;
+        }
+        self.lanes.insert(name.to_owned(), self.actions.len());
+        self.actions.push(Action { name: name.to_owned(), ..Action::default() });
+        self.actions.len() - 1
+    }
+
+    pub fn name(&self, lane: Lane) -> &str {
+        &self.actions[lane].name
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    pub fn account(&self, lane: Lane) -> &Account {
+        &self.actions[lane].account
+    }
+
+    pub fn total(&self) -> &Account {
+        &self.total
+    }
+
+    pub fn overdue(&self) -> u32 {
+        self.overdue
+    }
+
+    pub fn health(&self, lane: Lane) -> &Health {
+        &self.actions[lane].health
+    }
+
+    /// Counts what an earlier run spent.
+    pub fn carry_over(&mut self, lane: Lane, account: &Account) {
+        self.actions[lane].account.merge(account);
+        self.total.merge(account);
+    }
+
+    pub fn observe_health(&mut self, lane: Lane, status: CallStatus) {
+        if let Some(succeeded) = status.success() {
+            self.ended += 1;
+            self.actions[lane].health.observe(succeeded, self.ended);
+        }
+    }
+
+    fn funds(&self) -> Option<Funds> {
+        let accounts = self.actions.iter().map(|it| (&it.account, it.overdue));
+        self.limits.max_cost.is_finite().then(|| Funds::of(self.limits.max_cost, accounts))
+    }
+
+    /// The limit that has been reached, counting the running calls as made.
+    pub fn limit_reached(&self, now: f64) -> Option<Stop> {
+        if self.fault.is_some() {
+            self.fault
+        } else if f64::from(self.total.used()) >= self.limits.budget {
+            Some(Stop::Budget)
+        } else {
+            (now >= self.deadline()).then_some(Stop::TimeLimit)
+        }
+    }
+
+    pub fn deadline(&self) -> f64 {
+        self.started_at + self.limits.time_limit
+    }
+
+    /// Overdue calls give up their workers, but only so many may be left running.
+    pub fn has_room(&self) -> bool {
+        let (running, concurrency) = (self.total.running, self.limits.concurrency);
+        running < concurrency && running + self.overdue < 2 * concurrency
+    }
+
+    /// Drops the actions that the money left cannot pay for. Free ones end with the last paid one.
+    pub fn keep_affordable(&self, lanes: &mut Lanes) {
+        let Some(funds) = self.funds() else { return };
+        let is_paid = |lane: &Lane| !money::is_free(self.account(*lane));
+        let had_paid = lanes.iter().any(is_paid);
+        lanes.retain(|lane| funds.can_afford(self.account(*lane)));
+        if had_paid && !lanes.iter().any(is_paid) {
+            lanes.clear();
+        }
+    }
+
+    /// Drops the actions that keep failing, or keeps the least bad if they all do.
+    pub fn keep_healthy(&self, lanes: &mut Lanes) {
+        let share = self.limits.concurrency.div_ceil(lanes.len().max(1) as u32);
+        let usable =
+            |lane: Lane| self.health(lane).is_usable(self.account(lane).running, share, self.ended);
+        if lanes.iter().any(|&lane| usable(lane)) {
+            lanes.retain(|lane| usable(*lane));
+        } else {
+            let shortest = lanes.iter().map(|&lane| self.health(lane).streak).min();
+            lanes.retain(|lane| Some(self.health(*lane).streak) == shortest);
+        }
+    }
+
+    /// Drops the actions that must wait: for their server, or for money that is reserved.
+    pub fn keep_ready(&self, lanes: &mut Lanes, now: f64) {
+        let funds = self.funds();
+        lanes.retain(|&mut lane| {
+            let Action { account, overdue, pace, .. } = &self.actions[lane];
+            now >= pace.opens_at(account.running)
+                && funds.as_ref().is_none_or(|it| it.admits(account, account.running + overdue))
+        });
+    }
+
+    pub fn is_worn_out(&self, lane: Lane) -> bool {
+        self.actions[lane].pace.is_worn_out()
+    }
+
+    /// The next time after `now` at which a call might start without another having ended.
+    pub fn opens_at(&self, now: f64) -> f64 {
+        let openings = self.actions.iter().map(|it| it.pace.opens_at(it.account.running));
+        openings.chain([self.deadline()]).filter(|&at| at > now).fold(f64::INFINITY, f64::min)
+    }
+
+    pub fn horizon(&self, now: f64) -> Horizon {
+        let Limits { budget, max_cost, time_limit, .. } = self.limits;
+        let calls_left = budget - f64::from(self.total.used());
+        let committed = self.funds().map_or(0.0, |it| it.spent + it.expected);
+        let money_left = (max_cost - committed).max(0.0);
+        // An infinite limit gives NaN, which `min` passes over.
+        let shares =
+            [calls_left / budget, money_left / max_cost, (self.deadline() - now) / time_limit];
+        Horizon { calls_left, money_left, share_left: shares.into_iter().fold(1.0, f64::min) }
+    }
+
+    pub fn start(&mut self, lane: Lane, now: f64) -> Pass {
+        let Action { account, pace, .. } = &mut self.actions[lane];
+        let pass = pace.start(account.running, now);
+        account.running += 1;
+        self.total.running += 1;
+        pass
+    }
+
+    /// `earlier` is how the same call last ended, if it has.
+    pub fn end(&mut self, lane: Lane, pass: Pass, end: &CallEnd, earlier: Option<CallStatus>) {
+        self.actions[lane].account.end(end, earlier);
+        self.total.end(end, earlier);
+        if earlier.is_none() || end.status.is_answer() {
+            self.observe_health(lane, end.status);
+        }
+        if end.status.is_answer() {
+            self.actions[lane].pace.answered(pass);
+            if self.limits.max_cost.is_finite() {
+                self.fault = self.fault.or(self.check_price(lane, end));
+            }
+        }
+    }
+
+    fn check_price(&mut self, lane: Lane, end: &CallEnd) -> Option<Stop> {
+        if self.account(lane).priced == 0 {
+            return Some(Stop::Unpriced(lane));
+        }
+        self.free_streak = if end.receipt.cost == Some(0.0) { self.free_streak + 1 } else { 0 };
+        let all_free = self.actions.iter().all(|it| money::is_free(&it.account));
+        let most = if all_free { FREE_ANSWERS_OF_ALL } else { FREE_ANSWERS_OF_SOME };
+        let only_limit = self.limits.budget.min(self.limits.time_limit).is_infinite();
+        (only_limit && self.free_streak >= most).then_some(Stop::Endless)
+    }
+
+    /// Follows the `end` of the call that was refused.
+    pub fn slow_down(&mut self, lane: Lane, pass: Pass, refusal: Refusal, now: f64) {
+        let Action { account, pace, .. } = &mut self.actions[lane];
+        pace.refused(pass, account.running, refusal.retry_after, now);
+    }
+
+    pub fn add_overdue(&mut self, lane: Lane) {
+        self.actions[lane].overdue += 1;
+        self.overdue += 1;
+    }
+
+    pub fn remove_overdue(&mut self, lane: Lane) {
+        self.actions[lane].overdue -= 1;
+        self.overdue -= 1;
+    }
+}

@@ -1,0 +1,116 @@
+//! What becomes of a call that returns, fails, runs late or is given up.
+
+use super::{Live, Run, Standing, Ticket};
+use crate::calls::{CallEnd, CallStatus, Purpose, Receipt};
+use crate::engine::Engine;
+use crate::error::{Error, Result};
+use crate::gate::Refusal;
+use crate::history::Event;
+use crate::ids::NodeId;
+use crate::objective::UNSCORED;
+use crate::trials::{Micros, Status};
+
+pub struct Ending {
+    pub status: CallStatus,
+    pub score: Option<f64>,
+    /// The node that the caller has already made of the answer, if any.
+    pub node: Option<NodeId>,
+    pub receipt: Receipt,
+    /// A call that was refused after it had paid for something has failed, and has one too.
+    pub refusal: Option<Refusal>,
+}
+
+impl Run {
+    /// Enters how a call ended, or changes nothing. It returns the node that it added.
+    pub fn end(
+        &mut self,
+        ticket: Ticket,
+        engine: &mut Engine,
+        ending: Ending,
+        at: Micros,
+        now: f64,
+    ) -> Result<Option<NodeId>> {
+        let live = *self.live.get(&ticket).ok_or_else(|| Error::damaged("a call ends twice"))?;
+        let Live { started, pass, standing } = live;
+        let Ending { status, score, node, receipt, refusal } = ending;
+        let mut end = CallEnd { call: started.call, status, at, score, node, receipt };
+        engine.check_call_end(&end)?;
+        let added = end_trial(engine, &live, &end)?;
+        end.node = added.or(end.node);
+        engine.end_call(&end)?;
+
+        let earlier = (standing != Standing::OnTime).then_some(CallStatus::TimedOut);
+        self.gate.end(started.lane, pass, &end, earlier);
+        if let Some(refusal) = refusal {
+            self.gate.slow_down(started.lane, pass, refusal, now);
+        }
+        self.write_off(ticket);
+        if status == CallStatus::TimedOut {
+            self.live.insert(ticket, Live { standing: Standing::Overdue, ..live });
+            self.gate.add_overdue(started.lane);
+        } else {
+            self.live.remove(&ticket);
+        }
+        self.update_problem(engine, &live, &end);
+        Ok(added)
+    }
+
+    fn update_problem(&mut self, engine: &Engine, live: &Live, end: &CallEnd) {
+        let (started, on_time) = (live.started, live.standing == Standing::OnTime);
+        let problem = &mut self.problems[started.problem];
+        problem.running -= u32::from(on_time);
+        problem.used -= u32::from(!end.status.is_answer() && !end.status.is_failure());
+        match end.status.success() {
+            _ if started.purpose == Purpose::Measure => {}
+            Some(true) => {
+                problem.patience.answered();
+                problem.check_target(engine, end.score.unwrap_or(UNSCORED));
+            }
+            Some(false) if on_time => {
+                problem.patience.failed();
+                if started.parent == NodeId::ROOT {
+                    problem.patience.set_drafted(started.lane, true);
+                }
+            }
+            Some(false) => {}
+            None => problem.patience.set_drafted(started.lane, false),
+        }
+        self.choice.wake(started.problem);
+        self.reconsider();
+    }
+
+    /// Stops holding a worker and money for an overdue call. Its result is still welcome.
+    pub fn write_off(&mut self, ticket: Ticket) {
+        if let Some(live) = self.live.get_mut(&ticket).filter(|it| it.standing == Standing::Overdue)
+        {
+            live.standing = Standing::WrittenOff;
+            self.gate.remove_overdue(live.started.lane);
+        }
+    }
+}
+
+fn end_trial(engine: &mut Engine, live: &Live, end: &CallEnd) -> Result<Option<NodeId>> {
+    let (Purpose::Generate(Some(trial)), None) = (live.started.purpose, end.node) else {
+        return Ok(None);
+    };
+    let (record, at, score) = (*engine.trials().get(trial), end.at, end.score.unwrap_or(UNSCORED));
+    let added = Some(NodeId(engine.tree().size()));
+    let is_running = record.status == Status::Running;
+    match end.status {
+        status if status.is_answer() && is_running => engine.tell(trial, score, at).map(|_| added),
+        // Its trial has ended without it, but it is paid for and as good as any other.
+        status if status.is_answer() => {
+            let label = Some(engine.trials().id(trial).to_string().into());
+            let action = Some(record.action);
+            engine
+                .apply(&Event::Add { parent: record.parent, action, score, label })
+                .map(|()| added)
+        }
+        CallStatus::Failed | CallStatus::Refused | CallStatus::TimedOut if is_running => {
+            let error = end.receipt.details.as_ref().and_then(|it| it.error.as_deref());
+            let reason = Some(error.unwrap_or_default().into());
+            engine.apply(&Event::Fail { trial, reason, at }).map(|()| None)
+        }
+        _ => Ok(None),
+    }
+}

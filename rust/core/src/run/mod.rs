@@ -1,0 +1,233 @@
+//! A run: one or many searches that share a gate. It starts their calls, and enters what comes back.
+//!
+//! The engines belong to the caller, who lends the right one to each method.
+
+mod choice;
+mod ending;
+mod problem;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use self::choice::ProblemChoice;
+pub use self::ending::Ending;
+pub use self::problem::{Goal, Problem};
+use crate::calls::{CallStart, Purpose};
+use crate::engine::{Engine, Proposal, Stamp};
+use crate::error::Result;
+use crate::gate::{Gate, Lane, Lanes, Limits, Pass, Stop};
+use crate::ids::{CallIndex, NodeId};
+use crate::random::Rng;
+use crate::trials::Micros;
+
+/// Names a call from its start until it returns.
+pub type Ticket = u64;
+
+/// A call that has started.
+#[derive(Clone, Copy, Debug)]
+pub struct Started {
+    pub ticket: Ticket,
+    pub problem: usize,
+    pub lane: Lane,
+    pub call: CallIndex,
+    pub parent: NodeId,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Standing {
+    OnTime,
+    Overdue,
+    WrittenOff,
+}
+
+#[derive(Clone, Copy)]
+struct Live {
+    started: Started,
+    pass: Pass,
+    standing: Standing,
+}
+
+pub struct Run {
+    gate: Gate,
+    problems: Vec<Problem>,
+    choice: ProblemChoice,
+    live: FxHashMap<Ticket, Live>,
+    waiting: Vec<usize>,
+    tickets: Ticket,
+}
+
+impl Run {
+    pub fn new(limits: Limits, now: f64) -> Self {
+        Self {
+            gate: Gate::new(limits, now),
+            problems: Vec::new(),
+            choice: ProblemChoice::default(),
+            live: FxHashMap::default(),
+            waiting: Vec::new(),
+            tickets: 0,
+        }
+    }
+
+    pub fn gate(&self) -> &Gate {
+        &self.gate
+    }
+
+    pub fn problems(&self) -> &[Problem] {
+        &self.problems
+    }
+
+    pub fn started(&self, ticket: Ticket) -> Option<&Started> {
+        self.live.get(&ticket).map(|live| &live.started)
+    }
+
+    pub fn add_problem(
+        &mut self,
+        engine: &mut Engine,
+        actions: &[&str],
+        goal: Goal,
+        at: Micros,
+    ) -> Result<usize> {
+        self.problems.push(Problem::resume(engine, &mut self.gate, actions, goal, at)?);
+        self.choice.wake(self.problems.len() - 1);
+        Ok(self.problems.len() - 1)
+    }
+
+    /// The problem that should start a call now, if any may.
+    pub fn choose(&mut self, now: f64) -> Option<usize> {
+        if !self.gate.has_room() || self.gate.limit_reached(now).is_some() {
+            return None;
+        }
+        self.choice.next(&self.problems, &self.gate, now)
+    }
+
+    /// The actions that a problem may call now.
+    pub fn ready(&self, problem: usize, now: f64) -> Lanes {
+        let mut lanes = self.problems[problem].candidates(&self.gate);
+        self.gate.keep_ready(&mut lanes, now);
+        lanes
+    }
+
+    /// Passes over a problem until a call ends, or the caller has waited.
+    pub fn set_aside(&mut self, problem: usize) {
+        self.problems[problem].is_waiting = true;
+        self.waiting.push(problem);
+    }
+
+    pub fn reconsider(&mut self) {
+        self.waiting.drain(..).for_each(|problem| self.problems[problem].is_waiting = false);
+    }
+
+    /// Starts the call that the engine's policy wants, or sets the problem aside if that must wait.
+    pub fn start(
+        &mut self,
+        problem: usize,
+        engine: &mut Engine,
+        rng: impl FnOnce() -> Rng,
+        stamp: Stamp,
+        now: f64,
+    ) -> Result<Option<Started>> {
+        let ready = self.ready(problem, now);
+        let unfinished = &mut self.problems[problem].unfinished;
+        let reissued = unfinished.iter().position(|(_, lane)| ready.contains(lane));
+        let (trial, lane) = match reissued.and_then(|place| unfinished.remove(place)) {
+            Some(reissued) => reissued,
+            None => match self.propose(problem, engine, &ready, rng, now)? {
+                Some((proposal, lane)) => (engine.start(&proposal, stamp)?, lane),
+                None => {
+                    self.set_aside(problem);
+                    return Ok(None);
+                }
+            },
+        };
+        let (parent, purpose) = (engine.trials().get(trial).parent, Purpose::Generate(Some(trial)));
+        self.begin(problem, engine, (parent, lane, purpose), stamp.at, now).map(Some)
+    }
+
+    fn propose(
+        &self,
+        index: usize,
+        engine: &mut Engine,
+        ready: &Lanes,
+        rng: impl FnOnce() -> Rng,
+        now: f64,
+    ) -> Result<Option<(Proposal, Lane)>> {
+        let (problem, gate) = (&self.problems[index], &self.gate);
+        let Some(&first) = ready.first() else { return Ok(None) };
+        if problem.patience.is_in_doubt() {
+            return Ok(Some((Proposal::draft(engine.intern(gate.name(first))), first)));
+        }
+        let mut horizon = gate.horizon(now);
+        let own_left = problem.goal.budget - f64::from(problem.used);
+        horizon.calls_left = horizon.calls_left.min(own_left);
+        horizon.share_left = horizon.share_left.min(own_left / problem.goal.budget);
+        engine.set_horizon(horizon);
+        // A fixed rule waits for the action that it wants, or a short pause would rewrite its plan.
+        let mut offered = ready.clone();
+        if !engine.config().is_random() {
+            offered = problem.candidates(gate);
+            offered.retain(|lane| ready.contains(lane) || !gate.is_worn_out(*lane));
+        }
+        let names: SmallVec<[&str; 8]> = offered.iter().map(|&lane| gate.name(lane)).collect();
+        engine.offer(&names)?;
+        if problem.running > 0 && !engine.has_free_slot() {
+            return Ok(None);
+        }
+        let proposal = engine.propose(&mut rng())?;
+        let lane = offered[engine.actions().place(proposal.action).unwrap_or(0)];
+        Ok(ready.contains(&lane).then_some((proposal, lane)))
+    }
+
+    /// Starts a call that the caller has chosen, of an action that is ready.
+    pub fn begin(
+        &mut self,
+        problem: usize,
+        engine: &mut Engine,
+        (parent, lane, purpose): (NodeId, Lane, Purpose),
+        at: Micros,
+        now: f64,
+    ) -> Result<Started> {
+        let action = engine.intern(self.gate.name(lane));
+        let call = engine.start_call(CallStart { action, parent, purpose, at })?;
+        let own = &mut self.problems[problem];
+        own.used += 1;
+        own.running += 1;
+        if own.patience.is_in_doubt() {
+            own.patience.set_drafted(lane, true);
+        }
+        self.tickets += 1;
+        let started = Started { ticket: self.tickets, problem, lane, call, parent, purpose };
+        let pass = self.gate.start(lane, now);
+        self.live.insert(started.ticket, Live { started, pass, standing: Standing::OnTime });
+        Ok(started)
+    }
+
+    /// Why a problem is over, given that no call is running on time. `None` if it is worth waiting.
+    pub fn problem_stop(&self, index: usize, now: f64) -> Option<Stop> {
+        let (problem, gate) = (&self.problems[index], &self.gate);
+        let stop = match (problem.stop(), gate.limit_reached(now)) {
+            (Some(Stop::TargetScore), _) => Some(Stop::TargetScore),
+            (own, shared) => shared.or(own),
+        };
+        let stop = stop.or_else(|| {
+            let lanes = problem.candidates(gate);
+            let mut affordable = problem.lanes.clone();
+            gate.keep_affordable(&mut affordable);
+            if affordable.is_empty() {
+                Some(Stop::MaxCost)
+            } else if lanes.is_empty() {
+                Some(Stop::Failing)
+            } else {
+                lanes.iter().all(|&lane| gate.is_worn_out(lane)).then_some(Stop::Refused)
+            }
+        });
+        // The failures may be no more than slow calls.
+        stop.filter(|&stop| stop != Stop::Failing || gate.overdue() == 0)
+    }
+
+    /// Whether nothing is running on time, and nothing more will start.
+    pub fn is_over(&self, now: f64) -> bool {
+        self.gate.total().running == 0
+            && (0..self.problems.len()).all(|index| self.problem_stop(index, now).is_some())
+    }
+}

@@ -1,0 +1,144 @@
+//! One search within a run: its own limits, and what it was doing when it was last stopped.
+
+use std::collections::VecDeque;
+
+use crate::calls::{CallEnd, CallStatus, Receipt};
+use crate::engine::Engine;
+use crate::error::Result;
+use crate::gate::{Gate, Lane, Lanes, Patience, Stop};
+use crate::history::Event;
+use crate::ids::{ActionId, CallIndex, TrialIndex};
+use crate::trials::Micros;
+
+const WITHDRAWN: &str = "its action was withdrawn while it was running";
+
+/// A problem's own limits.
+#[derive(Clone, Copy, Debug)]
+pub struct Goal {
+    pub target_score: Option<f64>,
+    /// Infinite if it has none of its own.
+    pub budget: f64,
+}
+
+pub struct Problem {
+    pub goal: Goal,
+    pub lanes: Lanes,
+    /// The calls that count against its budget, and how many of those are running.
+    pub used: u32,
+    pub running: u32,
+    pub is_solved: bool,
+    /// It can start nothing until some call ends.
+    pub is_waiting: bool,
+    pub patience: Patience,
+    /// Trials whose calls never returned.
+    pub unfinished: VecDeque<(TrialIndex, Lane)>,
+}
+
+impl Problem {
+    /// Takes over a search, new or stored, and brings what it has spent into the gate.
+    pub fn resume(
+        engine: &mut Engine,
+        gate: &mut Gate,
+        actions: &[&str],
+        goal: Goal,
+        at: Micros,
+    ) -> Result<Self> {
+        engine.offer(actions)?;
+        engine.record_told_trials()?;
+        let lanes: Lanes = actions.iter().map(|name| gate.lane(name)).collect();
+        let known: Vec<Lane> = engine.actions().names().iter().map(|it| gate.lane(it)).collect();
+        for call in engine.calls().all() {
+            if engine.calls().end(call).is_none() {
+                end_unreturned(engine, call, CallStatus::Lost, Receipt::default(), at)?;
+            }
+        }
+        let (mut unfinished, calls) = (VecDeque::new(), engine.calls_by_trial());
+        for trial in engine.trials().running_in_order() {
+            let lane = known[engine.trials().get(trial).action.index()];
+            if lanes.contains(&lane) {
+                unfinished.push_back((trial, lane));
+            } else {
+                withdraw(engine, trial, calls[trial.index()], at)?;
+            }
+        }
+        let calls = engine.calls();
+        for (action, &lane) in (0..).map(ActionId).zip(&known) {
+            gate.carry_over(lane, &calls.account(action));
+        }
+        for end in calls.ends() {
+            gate.observe_health(known[calls.start(end.call).action.index()], end.status);
+        }
+        let mut problem = Self {
+            goal,
+            lanes,
+            used: calls.total().used(),
+            running: 0,
+            is_solved: false,
+            is_waiting: false,
+            patience: Patience::default(),
+            unfinished,
+        };
+        if let Some(&best) = engine.best(engine.tree().size(), 1).first() {
+            problem.check_target(engine, engine.tree().score(best));
+        }
+        Ok(problem)
+    }
+
+    pub fn check_target(&mut self, engine: &Engine, score: f64) {
+        let objective = engine.tree().objective();
+        let reaches = |target| objective.merit(score) >= objective.merit(target);
+        self.is_solved |= self.goal.target_score.is_some_and(reaches);
+    }
+
+    /// Why it can start no call, for reasons of its own. A running call may yet undo that.
+    pub fn stop(&self) -> Option<Stop> {
+        let patience = &self.patience;
+        if self.is_solved {
+            Some(Stop::TargetScore)
+        } else if f64::from(self.used) >= self.goal.budget {
+            Some(Stop::Budget)
+        } else {
+            (patience.is_in_doubt() && self.lanes.iter().all(|&lane| patience.has_drafted(lane)))
+                .then_some(Stop::Failing)
+        }
+    }
+
+    /// The actions that it could call, now or after a wait.
+    pub fn candidates(&self, gate: &Gate) -> Lanes {
+        let mut lanes = self.lanes.clone();
+        gate.keep_affordable(&mut lanes);
+        if self.patience.is_in_doubt() {
+            lanes.retain(|lane| !self.patience.has_drafted(*lane));
+        } else {
+            gate.keep_healthy(&mut lanes);
+        }
+        lanes
+    }
+}
+
+fn end_unreturned(
+    engine: &mut Engine,
+    call: CallIndex,
+    status: CallStatus,
+    receipt: Receipt,
+    at: Micros,
+) -> Result<()> {
+    engine.end_call(&CallEnd { call, status, at, score: None, node: None, receipt })
+}
+
+fn withdraw(
+    engine: &mut Engine,
+    trial: TrialIndex,
+    call: Option<CallIndex>,
+    at: Micros,
+) -> Result<()> {
+    engine.apply(&Event::Fail { trial, reason: Some(WITHDRAWN.into()), at })?;
+    let receipt = Receipt::of_error(WITHDRAWN);
+    match call.and_then(|call| engine.calls().end(call)) {
+        None => engine.record_trial(trial, receipt),
+        Some(end) if end.status.is_lost() => {
+            end_unreturned(engine, end.call, CallStatus::Withdrawn, receipt, at)
+        }
+        Some(_) => Ok(()),
+    }
+}
