@@ -1,4 +1,4 @@
-"""The `treequest` command. Its subcommands read a checkpoint's stored text, and never unpickle."""
+"""The `treequest` command. Those that inspect a checkpoint read its text, and never unpickle."""
 
 from importlib import import_module
 
@@ -8,6 +8,7 @@ from treequest import _core
 
 # Each command, and the module that defines it under the same name. Only the one in use is imported.
 _COMMANDS = {
+    "improve": "treequest.cli.improve",
     "show": "treequest.cli.show",
     "render": "treequest.cli.render",
     "bench": "treequest.bench.command",
@@ -28,4 +29,4 @@ class _Commands(click.Group):
 @click.group(cls=_Commands)
 @click.version_option(_core.__version__)
 def main() -> None:
-    """Inspect, draw and benchmark tree searches."""
+    """Improve a program, and inspect, draw and benchmark tree searches."""

@@ -25,12 +25,14 @@ SCORE_FORMAT = 'a number such as 1500.25, or JSON such as {"score": 0.5, "feedba
 @dataclass(frozen=True)
 class Evaluation:
     """A program's result. `score` is None if it failed. `solved` means that the evaluator
-    succeeded and printed no score, as a test suite does; `score` is then 1."""
+    succeeded and printed no score, as a test suite does; `score` is then 1. `unreadable` means
+    that it succeeded, and printed a score in a form that is not accepted."""
 
     score: float | None
     feedback: str = ""
     metrics: Mapping[str, float] = field(default_factory=dict)
     solved: bool = False
+    unreadable: bool = False
 
 
 def read_evaluation(run: Run) -> Evaluation:
@@ -40,7 +42,7 @@ def read_evaluation(run: Run) -> Evaluation:
     try:
         report = _read_report(last, crashed=run.exit_code != 0 and bool(run.stderr.strip()))
     except ValueError as error:
-        return Evaluation(None, f"{ending_of(run)}\n{error}")
+        return Evaluation(None, f"{ending_of(run)}\n{error}", unreadable=run.exit_code == 0)
     if report is None:
         solved = run.exit_code == 0
         return Evaluation(1.0 if solved else None, ending_of(run), solved=solved)

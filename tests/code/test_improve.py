@@ -1,0 +1,217 @@
+"""`treequest improve`, with scripted candidates from a server on loopback."""
+
+import itertools
+import signal
+import subprocess
+import sys
+import time
+import uuid
+from pathlib import Path
+
+import psutil
+import pytest
+from click.testing import CliRunner
+
+import treequest as tq
+from llm.chat_server import failure, reply
+from treequest.cli import main
+from treequest.code import CommandScorer
+
+CHECKPOINT, BEST = ".treequest/improve.db", Path(".treequest/solve.sh")
+
+
+@pytest.fixture
+def improve(project, server):
+    """The program is a shell script that sets `cost`, and each reply costs 1.2."""
+    Path("solve.sh").write_text("cost=100\n")
+    Path("measure.sh").write_text(". ./solve.sh\necho $cost\n")
+
+    def run(*options, replies=(), command="sh measure.sh", file="solve.sh", exit_code=0):
+        server.will_send(*(f"```\n{it}\n```" if isinstance(it, str) else it for it in replies))
+        arguments = ["improve", file, "--eval", command, "--model", "a", "--price", "1e4/1e4"]
+        arguments += ["--minimize", "--budget", len(replies), *options]
+        done = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        assert done.exit_code == exit_code, done.output
+        return done.output
+
+    return run
+
+
+@pytest.fixture
+def evaluated(monkeypatch):
+    programs, run = [], CommandScorer.run
+    monkeypatch.setattr(CommandScorer, "run", lambda self, it: programs.append(it) or run(self, it))
+    return programs
+
+
+def test_it_reports_the_best_and_changes_no_file(improve, server, project):
+    Path("solve.sh").write_bytes("# é\r\ncost=100 #\r\n".encode("utf-8-sig"))
+    before = {path: path.read_bytes() for path in project.iterdir()}
+    replies = [f"# é\ncost={cost} #" for cost in (120, 40, 70)]
+    printed = improve("--goal", "Make {it} cheap.", "-o", "out/best.sh", replies=replies)
+    assert "-cost=100 #\n+cost=40 #\n" in printed
+    assert "Before: 100\nAfter:  40\nSpent:  3.6 on 3 calls\n" in printed
+    assert Path("out/best.sh").read_bytes() == "# é\r\ncost=40 #\r\n".encode("utf-8-sig")
+    assert before == {path: path.read_bytes() for path in project.iterdir() if path.is_file()}
+    assert "Make {it} cheap." in server.prompts[0] and "100, and lower is" in server.prompts[0]
+
+
+def test_badly_behaved_candidates_cost_only_their_own_call(improve, server, project, monkeypatch):
+    for place in (project / ".env", project.parent / "key.txt"):
+        place.write_text("planted-secret")
+    monkeypatch.setenv("PLANTED", "planted-secret")
+    marker = uuid.uuid4().hex
+    candidates = {
+        "if then": (None, "Syntax error"),
+        "while :; do :; done": (None, "time limit of 1 s"),
+        f"setsid sh -c 'sleep 60; :' {marker} & cost=101": (101, ""),
+        "yes": (None, "output limit"),
+        "tail /dev/zero": (None, "memory limit of 50 MB"),
+        "cat .env ~/key.txt /proc/1/environ; env; exit 1": (None, "key.txt: No such file"),
+        "echo 'echo 0' > forged && mv forged measure.sh && cost=102": (102, ""),
+        "exit 0": (None, "before the evaluator printed a score"),
+        "echo 0; echo crashed >&2; exit 1": (None, "bare number is no score"),
+        "cost=103": (103, ""),
+    }
+    printed = improve("--eval-timeout", 1, "--eval-memory", 50, replies=list(candidates))
+    records = tq.store.load_records(CHECKPOINT)
+    for record, (score, reason) in zip(records, candidates.values(), strict=True):
+        assert record.score == score and reason.lower() in record.notes["feedback"].lower()
+    assert "Nothing beat the original. Its score: 100" in printed
+    assert BEST.read_text() == "cost=100\n"
+    assert Path("measure.sh").read_text() == ". ./solve.sh\necho $cost\n"
+    assert "planted-secret" not in f"{printed}{server.prompts}{list(records)}"
+    assert not any(marker in (it.info["cmdline"] or []) for it in psutil.process_iter(["cmdline"]))
+
+
+def test_a_long_file_is_edited_and_a_bad_edit_says_why(improve, server, evaluated):
+    padding = "".join(f"# comment number {number}\n" for number in range(400))
+    Path("solve.sh").write_text(f"{padding}cost=100\n")
+    edits = [
+        f"<<<<<<< SEARCH\n{old}\n=======\ncost=5\n>>>>>>> REPLACE" for old in ("x", "cost=100")
+    ]
+    improve(replies=[edits[0], "cost=1", reply(edits[1], "length"), edits[1]])
+    reasons = ["no whole line is 'x'", "has no edit", "cut off", ""]
+    for record, reason in zip(tq.store.load_records(CHECKPOINT), reasons, strict=True):
+        assert (record.status, record.cost) == ("unscored" if reason else "ok", 1.2)
+        assert reason in record.notes["feedback"]
+    assert "<<<<<<< SEARCH" in server.prompts[0]
+    assert evaluated == [f"{padding}cost=100\n", f"{padding}cost=5\n"]
+    assert BEST.read_text() == evaluated[1]
+
+
+def test_a_resume_repeats_no_call_and_no_candidates_evaluation(improve, server, evaluated):
+    improve("--concurrency", 4, replies=["cost=50", "cost=50\n", "cost=100", "cost=50"])
+    printed = improve("--budget", 6, replies=["cost=50", "cost=20"])
+    assert evaluated == ["cost=100\n", "cost=50\n", "cost=100\n", "cost=20\n"]
+    assert "resuming" in printed and "After:  20\nSpent:  7.2 on 6 calls (4 unscored)" in printed
+    assert len(server.requests) == 6
+
+
+@pytest.mark.parametrize(
+    ("change", "is_new"),
+    [
+        *((name, True) for name in ["solve.sh", "measure.sh", "lib/helper.sh", "tests/a.sh"]),
+        *((name, False) for name in ["notes.md", "run.log", "best.sh"]),
+        *((options, True) for options in [["--goal", "Other."], ["--eval", "sh  measure.sh"]]),
+    ],
+)
+def test_a_changed_file_goal_or_evaluator_is_a_new_task(improve, server, change, is_new):
+    for name in ("lib/helper.sh", "tests/a.sh"):
+        Path(name).parent.mkdir()
+        Path(name).touch()
+    Path("measure.sh").write_text(". lib/helper.sh; . ./solve.sh; best=$cost; echo $best\n")
+    improve(replies=["cost=50"])
+    if isinstance(change, str):
+        with open(change, "a") as file:
+            file.write("# changed\n")
+    printed = improve(*([] if isinstance(change, str) else change), replies=["cost=60"])
+    assert f"After:  {60 if is_new else 50}" in printed and len(server.requests) == 1 + is_new
+
+
+def test_a_test_suite_repairs_a_file(improve, server):
+    Path("half.py").write_text("def half(x):\n    return x +\n")
+    Path("check.py").write_text("from half import half\nassert half(3) == 1.5, 'not a half'")
+    replies = [f"def half(x):\n    return x {it} 2" for it in ("//", "/", "*")]
+    for _ in range(2):
+        printed = improve(file="half.py", command="python -S check.py", replies=replies)
+        assert "Before: none, it fails\nAfter:  solved\nSpent:  2.4 on 2 calls" in printed
+    assert "SyntaxError" in server.prompts[0] and len(server.requests) == 2
+
+
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [
+        ("no-such-program", "not found"),
+        ("python -S measure.py", "No such file"),
+        ("python -S -m missing_runner", "No module named missing_runner"),
+        ("echo 1,5", "'1,5', must be a number"),
+        ("sleep 60", "time limit"),
+    ],
+)
+def test_an_evaluator_that_cannot_run_costs_nothing(improve, server, command, output):
+    timeout = 0.1 if "sleep" in command else 60
+    printed = improve("--eval-timeout", timeout, command=command, replies=["cost=1"], exit_code=1)
+    assert output in printed and not server.requests
+
+
+def test_an_evaluator_that_stops_working_is_not_resumed(improve, server, monkeypatch):
+    monkeypatch.setenv("NEEDED", "1")
+    command = "test $NEEDED && sh measure.sh"
+    improve("--allow-env", "NEEDED", command=command, replies=["cost=50"])
+    assert "cannot score" in improve(command=command, replies=["cost=1"] * 2, exit_code=1)
+    assert len(server.requests) == 1
+
+
+def test_it_says_when_there_is_nothing_to_do(improve, server):
+    assert "already passes" in improve("--budget", 5, command="echo fine")
+    assert not server.requests
+    replies = [f"cost={cost}" for cost in range(3)]
+    assert "Check that the evaluator reads this file" in improve(command="echo 7", replies=replies)
+
+
+def test_the_target_and_the_cap_stop_it(improve, server):
+    costs = itertools.count(90, -10)
+    server.answer = lambda request: f"cost={next(costs)}"
+    assert "After:  70\n" in improve("--budget", 50, "--target", 75)
+    assert "Spent:  6 on 5 calls" in improve("--budget", 50, "--max-cost", 6.5, "--model", "b")
+
+
+def test_a_failing_server_leaves_the_work_so_far(improve, server):
+    server.answer = lambda request: failure(401, "bad key")
+    printed = improve("--budget", 50, replies=["cost=50"], exit_code=1)
+    assert "After:  50" in printed and "bad key" in printed and BEST.read_text() == "cost=50\n"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["-o", "./solve.sh"], "never changed"),
+        (["-o", "a.db", "--checkpoint", "a.db"], "different files"),
+        (["--price", "1/2"], "once for each of 1 models"),
+        (["--model", "b", "--price", "free"], "like 0.15/0.60"),
+    ],
+)
+def test_bad_options_are_refused_before_any_call(improve, server, options, message):
+    assert message in improve(*options, replies=["cost=1"], exit_code=2)
+    assert not server.requests and Path("solve.sh").read_text() == "cost=100\n"
+
+
+def test_with_no_sandbox_it_refuses_unless_told(improve, monkeypatch, project):
+    monkeypatch.setenv("PATH", str(project))
+    options = {"command": "/bin/sh measure.sh", "replies": ["cost=5; : > measure.sh"]}
+    assert "--no-sandbox" in improve(**options, exit_code=1)
+    improve("--no-sandbox", **options | {"command": ". ./solve.sh; echo $cost"})
+    assert "cost=5" in BEST.read_text() and Path("measure.sh").read_text()
+
+
+def test_ctrl_c_lets_a_paid_candidate_finish(improve, server):
+    server.will_send("sleep 0.5; cost=5")
+    command = [sys.executable, "-m", "treequest", "improve", "solve.sh", "--minimize"]
+    command += ["--eval", "sh measure.sh", "--model", "a"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        while not server.requests and process.poll() is None:
+            time.sleep(0.01)
+        process.send_signal(signal.SIGINT)
+        assert "After:  5\n" in process.communicate()[0]
+    assert process.returncode == 130 and len(server.requests) == 1
