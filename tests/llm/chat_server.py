@@ -2,8 +2,9 @@
 
 import json
 import threading
+import time
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
@@ -18,6 +19,10 @@ class Raw:
 
     body: Any
     status: int = 200
+    headers: dict = field(default_factory=dict)
+    keep_alive_lines: int = 0
+    """How many blank lines come before the body, one every 20 ms."""
+    breaks_off: bool = False
 
 
 def reply(content, finish_reason="stop", **message):
@@ -57,7 +62,7 @@ def example_of(schema, root=None, index=0, label="text"):
 class ChatServer(ThreadingHTTPServer):
     """Sends what `script` holds, and after that what `answer(request)` gives."""
 
-    request_queue_size = 256
+    request_queue_size = 2048
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -65,6 +70,7 @@ class ChatServer(ThreadingHTTPServer):
         self.script = deque()
         self.requests = []
         self.headers = []
+        self.paths = []
         threading.Thread(target=self.serve_forever, args=[0.005], daemon=True).start()
 
     def __exit__(self, *error):
@@ -102,13 +108,20 @@ class _Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
         self.server.headers.append(self.headers)
+        self.server.paths.append(self.path)
         response = self.server.respond(request)
         body = response.body if isinstance(response.body, str) else json.dumps(response.body)
         self.send_response(response.status)
         self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(body.encode())))
-        self.send_header("Retry-After-Ms", "1")
+        self.send_header("Content-Length", str(len(body.encode()) + response.keep_alive_lines))
+        for name, value in {"Retry-After-Ms": "1", **response.headers}.items():
+            self.send_header(name, value)
         self.end_headers()
+        for _ in range(response.keep_alive_lines):
+            self.wfile.write(b"\n")
+            time.sleep(0.02)
+        if response.breaks_off:
+            self.close_connection, body = True, body[:10]
         self.wfile.write(body.encode())
 
     def log_message(self, *arguments):

@@ -2,14 +2,16 @@
 
 import asyncio
 import json
+import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from pydantic import BaseModel, Field
 
-from llm.chat_server import Raw, failure, reply
-from support import run_python
+from llm.chat_server import Raw, reply
+from support import ROOT, run_python
 from treequest.llm import (
     ChatModel,
     InvalidReplyError,
@@ -28,17 +30,6 @@ class Verdict(BaseModel):
 
 GOOD = '{"note": "fine", "chance": 0.5}'
 FINE = Verdict(note="fine", chance=0.5)
-
-
-@pytest.fixture(params=["plain", "async"])
-def call(request, model):
-    def plain(method, *arguments):
-        return getattr(model, method)(*arguments)
-
-    def awaited(method, *arguments):
-        return asyncio.run(getattr(model, f"a{method}")(*arguments))
-
-    return plain if request.param == "plain" else awaited
 
 
 def test_each_call_has_a_fresh_history_and_is_counted(server, model, call):
@@ -173,20 +164,6 @@ def test_a_refusal_is_not_asked_again(server, model, call, refusal):
     assert model.usage.calls == len(server.requests) == 1
 
 
-def test_the_sdk_retries_429_and_500(server, model, call):
-    server.will_send(failure(429), failure(500), "at last")
-    assert call("text", "hi") == "at last"
-    assert (len(server.requests), model.usage.calls) == (3, 1)
-
-
-@pytest.mark.parametrize(("status", "requests"), [(429, 3), (500, 3), (400, 1)])
-def test_a_lasting_failure_names_its_status(server, call, status, requests):
-    server.answer = lambda request: failure(status, "out of order")
-    with pytest.raises(ModelError, match=f"test-model.*HTTP {status}: out of order") as caught:
-        call("json", "Judge.", Verdict)
-    assert (caught.value.status, len(server.requests)) == (status, requests)
-
-
 @pytest.mark.parametrize(
     "response",
     [
@@ -207,7 +184,7 @@ def test_http_200_without_a_reply_is_an_error(server, call, response):
 def test_a_reply_without_usage_or_with_half_a_character_is_usable(server, model):
     server.will_send(Raw({"choices": [{"message": {"content": "a\ud83d"}}]}))
     assert model.text("hi") == "a?"
-    assert model.usage == Usage(calls=1)
+    assert model.usage == Usage(calls=1, cost=None)
 
 
 def test_a_silent_server_times_out(server):
@@ -278,3 +255,10 @@ def test_bad_arguments_cost_nothing(server, call):
     with pytest.raises(TypeError, match=r"subclass of pydantic\.BaseModel"):
         call("json", "Judge.", dict)
     assert not server.requests
+
+
+def test_a_model_pickled_by_the_first_release_still_works(server):
+    model = pickle.loads((ROOT / "tests/llm/model-0.4.0.pkl").read_bytes())
+    model._endpoint = replace(model._endpoint, url=server.url)
+    assert model.text("hi") == "an answer"
+    assert (server.requests[0]["top_k"], model.usage) == (5, Usage(2, 200, 40, 2.4))

@@ -9,7 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import pytest
 
-from llm.chat_server import Raw, failure, reply
+from llm.chat_server import ChatServer, Raw, failure, reply
 from support import run_python
 from treequest.llm import ChatModel, ModelError
 from treequest.text import state_text
@@ -114,3 +114,66 @@ def test_a_misplaced_key_is_refused_without_being_quoted(server, options):
     with pytest.raises((TypeError, ValueError)) as caught:
         ChatModel("m", **options)
     assert "made-up" not in str(caught.value)
+
+
+def test_openais_settings_go_only_where_its_key_goes(server, call, monkeypatch):
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", f"ambient-{name}")
+    custom = "X-Gateway: ambient-header\nauthorization: Bearer ambient\nUser-Agent: ambient"
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", custom)
+    for other in [{"base_url": server.url}, {"api_key": KEY}]:
+        call("text", "hi", llm=ChatModel("m", **other))
+    assert sent_keys(server) == ["none", KEY]
+    assert "ambient" not in "".join(map(str, server.headers))
+    call("text", "hi", llm=ChatModel("m"))
+    assert server.headers[-1]["OpenAI-Project"] == "ambient-PROJECT_ID"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"extra_query": {"key": KEY, "api-version": "1"}},
+        {"extra_query": {"code": KEY}},
+        {"extra_body": {"api_key": KEY}},
+        {"extra_body": {"fallbacks": [{"credentials": {"google": KEY}}]}},
+        {"extra_body": {"upstream": "sk-made-up-0123456789abcdefghij"}},
+    ],
+)
+def test_a_key_in_a_query_or_a_body_is_sent_and_not_kept(server, caplog, options):
+    caplog.set_level(logging.DEBUG)
+    model = ChatModel("m", **options)
+    server.answer = lambda request: failure(400, f"bad {request} at {server.paths[-1]}")
+    with pytest.raises(ModelError) as caught:
+        model.text("hi")
+    assert "made-up" in f"{server.requests} {server.paths}"
+    assert server.requests[0].items() >= options.get("extra_body", {}).items()
+    assert "made-up" not in f"{caught.value} {pickle.dumps(model)} {vars(model)} {caplog.text}"
+
+
+def test_ordinary_fields_survive_pickling(server):
+    body = {"eos_token": "</s>", "prompt_cache_key": "run", "keywords": ["a"], "min_tokens": 3}
+    model = ChatModel("m", extra_body=body)
+    assert run_python("-c", ASK_A_PICKLE, pickle.dumps(model).hex()) == "an answer\n"
+    assert server.requests[0].items() >= body.items()
+
+
+def test_a_secret_header_follows_no_redirect(server):
+    with ChatServer() as elsewhere:
+        moved = Raw("moved", 307, {"Location": f"{elsewhere.url}/chat/completions"})
+        server.will_send(moved, moved)
+        with pytest.raises(ModelError, match="HTTP 307"):
+            ChatModel("m", extra_headers={"api-key": KEY}).text("hi")
+        ChatModel("m", api_key=KEY).text("hi")
+        assert [KEY in str(headers) for headers in elsewhere.headers] == [False]
+
+
+def test_a_servers_error_cannot_steer_a_terminal(server, model):
+    server.will_send(failure(400, "\x1b[2J\ud83d"))
+    with pytest.raises(ModelError, match=r"\\x1b\[2J\\ud83d"):
+        model.text("hi")
+
+
+def test_openais_admin_key_goes_nowhere(server, call, monkeypatch):
+    monkeypatch.setenv("OPENAI_ADMIN_KEY", "for-administration")
+    call("text", "hi", llm=ChatModel("m"))
+    assert sent_keys(server) == ["none"]

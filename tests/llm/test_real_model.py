@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import pytest
 
 import treequest as tq
-from treequest.llm import ChatModel, refiner
+from treequest.llm import ChatModel, judge, refiner
 from treequest.thoughts import beam_search, deliberate, proposer, valuer, voter
 
 pytestmark = pytest.mark.timeout(900)
@@ -44,16 +44,25 @@ def test_a_refiner_search(llm):
     generate = refiner(llm, "Describe the sea in one sentence of exactly 12 words.", score)
     result = tq.search(generate, budget=12, concurrency=2, seed=0)
     for node in result.search_tree.tree.get_nodes()[1:]:
-        print(node.depth, f"{node.score:.2f}", node.state.truncated, repr(node.state.text[:90]))
+        print(node.depth, node.score, node.state.truncated, repr(node.state.text[:90]))
     print(llm.usage)
     assert result.best_score == score(result.best_state.text)[0]
     assert result.cost == pytest.approx(llm.usage.cost)
 
 
-@pytest.mark.parametrize("judge", [valuer, voter])
-def test_a_beam_search(llm, judge):
+def test_a_judged_search(llm):
+    editor = judge(llm, "It is vivid, and has one sentence.")
+    result = tq.search(refiner(llm, "Describe rain in one short sentence.", editor), budget=4)
+    for record in result.records:
+        print(record.status, record.score, record.output_tokens, record.notes)
+    assert 1 <= result.best_score <= 10
+    assert sum(record.output_tokens for record in result.records) == llm.usage.output_tokens
+
+
+@pytest.mark.parametrize("evaluator", [valuer, voter])
+def test_a_beam_search(llm, evaluator):
     task = "Plan a picnic in two short steps."
-    propose, evaluate = proposer(llm, task, count=2), judge(llm, task, concurrency=2)
+    propose, evaluate = proposer(llm, task, count=2), evaluator(llm, task, concurrency=2)
     result = beam_search("", propose, evaluate, steps=2, breadth=1)
     print(result, result.usage)
     assert result.usage.calls == llm.usage.calls > 0

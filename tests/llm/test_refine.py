@@ -2,13 +2,16 @@
 
 import asyncio
 import itertools
+import math
 import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
+import traceback
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import pytest
 
 import treequest as tq
-from llm.chat_server import failure, reply
+from llm.chat_server import Raw, failure, reply
+from llm.scorers import exits, runs_dry, with_metrics
 from treequest.llm import (
     Answer,
     ChatModel,
@@ -98,10 +101,85 @@ def test_ctrl_c_or_cancelling_in_the_scorer_keeps_the_answer(model):
     assert plain.unscored == awaited.unscored == [Answer("an answer")]
 
 
-def test_a_score_out_of_range_stops_the_search_with_the_answer(model):
-    with pytest.raises(tq.InvalidResultError) as caught:
-        tq.search(refiner(model, TASK, len), budget=5)
-    assert caught.value.result.state.text == "an answer"
+@pytest.mark.parametrize("score", [exits, runs_dry])
+def test_any_exception_in_the_scorer_fails_one_call_and_is_recorded(server, model, search, score):
+    with pytest.raises(ScorerError) as caught:
+        search(model, score, budget=1)
+    [record] = caught.value.search_result.records
+    assert (record.status, record.cost) == ("failed", pytest.approx(1.2))
+    assert "an answer" in record.answer and record.notes["reply"] == "an answer"
+
+
+def test_a_scorers_error_shows_no_key(model):
+    key = "sk-" + "a1" * 20
+
+    def score(text):
+        raise PermissionError(f"refused {key}")
+
+    with pytest.raises(ScorerError, match="PermissionError") as caught:
+        refiner(model, TASK, score)(None)
+    assert key not in "".join(traceback.format_exception(caught.value))
+
+
+@pytest.mark.parametrize("no_score", [None, math.nan, -math.inf])
+def test_an_answer_with_no_score_is_repaired_from_its_feedback(server, model, no_score):
+    server.will_send("broken", "mended")
+    output = b"stderr: \xff".decode(errors="surrogateescape")
+    generate = refiner(model, TASK, lambda text: (no_score, output) if text == "broken" else 8.8)
+    outcome = generate(None)
+    assert tuple(outcome) == (Answer("broken", None, "stderr: ?"), None)
+    assert generate(outcome.state).score == 8.8
+    assert "<feedback>\nstderr: ?\n</feedback>" in server.prompts[1]
+
+
+def test_a_record_keeps_the_prompt_reply_reasoning_tokens_and_metrics(server, model, search):
+    server.will_send("Let me see.</think>{1}")
+    _, result = search(model, with_metrics, budget=1)
+    [record] = result.records
+    asked = {"prompt": TASK, "reply": "{1}", "reasoning": "Let me see."}
+    assert record.notes == {**asked, "feedback": "Be bold.", "log": "private"}
+    assert (record.input_tokens, record.output_tokens, record.cost) == (100, 20, pytest.approx(3.2))
+    assert (record.metrics, result.best_state) == ({"hidden": 0.25}, Answer("{1}", 0.5, "Be bold."))
+
+
+def test_a_scorers_reasoning_is_kept_apart(server, model):
+    server.will_send("<think>Mine.</think>{1}", "<think>Theirs.</think>0.5")
+    result = tq.search(refiner(model, TASK, lambda text: float(model.text(text))), budget=1)
+    notes = result.records[0].notes
+    assert (notes["reasoning"], notes["scorer_reasoning"]) == ("Mine.", "Theirs.")
+
+
+@pytest.mark.parametrize(("direction", "better"), [("maximize", "higher"), ("minimize", "lower")])
+def test_the_model_is_told_which_way_is_better(server, model, direction, better):
+    generate = refiner(model, TASK, len)
+    tq.search(lambda _: generate(Answer("a", 1234567.5)), budget=1, direction=direction)
+    assert f"Score: 1234567.5 ({better} is better)" in server.prompts[0]
+
+
+def test_a_scorers_own_threads_are_billed(model):
+    def panel(text):
+        with ThreadPoolExecutor(2) as pool:
+            return len(list(pool.map(model.text, [text, text])))
+
+    result = tq.search(refiner(model, TASK, panel), budget=6, concurrency=2)
+    assert result.cost == pytest.approx(6 * 3.6)
+
+
+def test_a_model_with_no_price_is_not_free(server):
+    class Silent:
+        def text(self, prompt):
+            return "words"
+
+    for llm in (ChatModel("m"), Silent()):
+        assert refiner(llm, TASK, len)(None).cost is None
+        with pytest.raises(ValueError, match="cost"):
+            tq.search(refiner(llm, TASK, len), max_cost=1, budget=5)
+
+
+def test_one_reply_with_no_usage_does_not_stop_a_priced_search(server, model):
+    server.will_send("one", Raw({**reply("two").body, "usage": None}))
+    tq.search(refiner(model, TASK, len), max_cost=6)
+    assert len(server.requests) == 5
 
 
 def test_a_cut_off_answer_is_scored_and_marked(server, model):
@@ -129,9 +207,10 @@ def test_any_object_with_a_text_method_is_a_model():
             return prompt
 
     prompts = {"draft_prompt": "1 {task}", "revise_prompt": "2 {answer}"}
-    assert refiner(Echo(), "t", len, **prompts)(None) == tq.Outcome(Answer("1 t", 3), 3, 3)
+    outcome = refiner(Echo(), "t", len, **prompts)(None)
+    assert (*outcome, outcome.cost) == (Answer("1 t", 3), 3, 3)
     outcome = asyncio.run(arefiner(Echo(), "t", len, **prompts)("seed"))
-    assert outcome == tq.Outcome(Answer("2 seed", 6), 6, 3)
+    assert (*outcome, outcome.cost) == (Answer("2 seed", 6), 6, 3)
 
 
 def test_several_models_are_actions_and_no_key_reaches_the_checkpoint(server, tmp_path):

@@ -256,7 +256,7 @@ def test_bad_arguments_are_named_before_any_call(bad):
 def test_it_needs_no_extra_and_what_does_says_how_to_install_it():
     program = """
 import sys
-sys.modules.update(openai=None, pydantic=None, json_repair=None)
+sys.modules.update(openai=None, pydantic=None)
 from treequest import llm, thoughts
 print(thoughts.beam_search(0, lambda n: [n + 1], list, steps=2, breadth=1).beam)
 for module, name in [(llm, "ChatModel"), (thoughts, "deliberate"), (thoughts, "voter")]:
@@ -267,4 +267,4 @@ for module, name in [(llm, "ChatModel"), (thoughts, "deliberate"), (thoughts, "v
 """
     beam, *errors = run_python("-c", program).splitlines()
     assert beam == "[(2, 2.0)]"
-    assert ["pip install 'treequest-rs[llm]'" in error for error in errors] == [True] * 3
+    assert ["pip install openai" in error for error in errors] == [True] * 3

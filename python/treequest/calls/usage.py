@@ -31,6 +31,11 @@ class Usage:
         if self.cost is not None:
             object.__setattr__(self, "known_cost", self.cost)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pickle of version 0.4.0 has no `known_cost`.
+        vars(self).update(state)
+        self.__post_init__()
+
     def __add__(self, other: "Usage") -> "Usage":
         known = self.known_cost + other.known_cost
         return Usage(

@@ -10,6 +10,7 @@ from treequest.llm.errors import (
     TruncatedReplyError,
 )
 from treequest.llm.extra import on_first_use
+from treequest.llm.judging import judge
 from treequest.llm.protocol import Model
 from treequest.llm.refine import Answer, arefiner, refiner
 from treequest.llm.unscored import ScorerError
@@ -30,6 +31,7 @@ __all__ = [
     "TruncatedReplyError",
     "Usage",
     "arefiner",
+    "judge",
     "metered",
     "refiner",
     "report_usage",

@@ -1,33 +1,43 @@
 """A chat model behind any server that speaks OpenAI's chat completions."""
 
+import asyncio
 import inspect
 import json
+import time
+import uuid
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
-import openai
+from openai import NotGiven, Omit
 from openai.resources.chat import Completions
 
 from treequest import _checks
-from treequest.calls.usage import Meter, Usage, report_usage
-from treequest.llm import strict
+from treequest.calls.usage import Meter, Usage, add_notes, current_call, report_usage
+from treequest.llm import strict, transport
+from treequest.llm.billing import Prices, usage_of
 from treequest.llm.endpoint import Endpoint
 from treequest.llm.errors import InvalidReplyError, ModelError, RefusalError, TruncatedReplyError
-from treequest.llm.parsing import parse, without_thinking
-from treequest.llm.prompting import check_filled
+from treequest.llm.formats import Formats
+from treequest.llm.parsing import parse
+from treequest.llm.prompting import check_filled, encodable
 from treequest.llm.protocol import SchemaT
+from treequest.llm.replies import Failure, Reply, read_response
+from treequest.llm.retrying import Retries, is_scoring
 from treequest.llm.steps import Steps, arun_steps, run_steps
 
-_Request = dict[str, Any]
+# A request to send, or seconds to wait.
+_Step = dict[str, Any] | float
 
 _SCHEMA_PROMPT = "{}\n\nReply with one JSON object and nothing else. It must fit this schema:\n{}"
 _RETRY_PROMPT = "That reply cannot be used: {}.\nSend the whole JSON object again, corrected."
-_BE_BRIEF = "An earlier reply was cut off at the token limit, so keep every field brief."
+_BE_BRIEF = "An earlier reply was cut off before its end, so keep every field brief."
 
 _SDK_OPTIONS = inspect.signature(Completions.create).parameters.keys()
 _OUR_OPTIONS = ("self", "model", "messages", "response_format", "stream", "n")
-# Local servers take a word such as "anything" for a key, and an answer may well use that word.
-_SHORTEST_KEY_IN_ANSWERS = 16
+_ENDPOINT_OPTIONS = ("extra_headers", "extra_query", "extra_body")
+_LONGEST_DETAIL = 1000
 
 
 class ChatModel:
@@ -35,16 +45,22 @@ class ChatModel:
 
     Every call starts with a fresh history. Threads and tasks can share one, and it pickles.
 
+        llm = ChatModel("your-model", "http://127.0.0.1:8080/v1", temperature=0.7)
+        print(llm.text("Name a sorting algorithm."), llm.usage)
+
     Args:
         name: The model's name on the server.
         base_url: By default `OPENAI_BASE_URL`, or else OpenAI.
         api_key: By default `OPENAI_API_KEY`, which is not sent to a `base_url` given here.
         api_key_env: The environment variable that holds the key, wherever a call runs.
         system: A system message for every call.
-        input_price, output_price: The price of a million tokens.
+        input_price, output_price: The price of a million tokens. By default, the cost is the one
+            that the server reports, or else the list price of a known hosted model, or else None.
+        cached_input_price: The price of a million cached tokens. By default `input_price`.
         json_attempts: How many replies `json` may pay for before it gives up.
-        enforce_schema: Turn this off for a server that rejects a JSON schema.
-        max_retries, timeout: The SDK's retries on 429, 5xx and lost connections; seconds a request.
+        enforce_schema: Turn this off to ask for JSON in the prompt alone.
+        max_retries: Further attempts after a server error or a lost connection.
+        timeout: The seconds that one request may take in all.
         options: Sent with every request, such as `temperature`, `max_tokens` or `extra_body`.
     """
 
@@ -58,6 +74,7 @@ class ChatModel:
         system: str | None = None,
         input_price: float | None = None,
         output_price: float | None = None,
+        cached_input_price: float | None = None,
         json_attempts: int = 3,
         enforce_schema: bool = True,
         max_retries: int = 2,
@@ -68,20 +85,31 @@ class ChatModel:
         self.system = None if system is None else _checks.text("system", system)
         if (input_price is None) != (output_price is None):
             raise ValueError("give both input_price and output_price, or neither")
-        self.input_price = _checks.number("input_price", input_price or 0, minimum=0)
-        self.output_price = _checks.number("output_price", output_price or 0, minimum=0)
+        if input_price is None and cached_input_price is not None:
+            raise ValueError("cached_input_price needs input_price and output_price too")
+        self.input_price = _check_price("input_price", input_price)
+        self.output_price = _check_price("output_price", output_price)
+        self.cached_input_price = _check_price("cached_input_price", cached_input_price)
         self.json_attempts = _checks.integer("json_attempts", json_attempts, minimum=1)
         self.enforce_schema = enforce_schema
         self._endpoint = Endpoint.resolve(
             base_url,
             api_key,
             api_key_env,
-            headers=options.pop("extra_headers", None) or {},
+            extras={name: options.pop(name, None) for name in _ENDPOINT_OPTIONS},
             timeout=_checks.number("timeout", timeout, minimum=0.001),
             max_retries=_checks.integer("max_retries", max_retries, minimum=0),
         )
         self.options = _check_options(options)
         self._meter = Meter()
+        self._tag = uuid.uuid4().hex
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_tag" not in state:  # It was pickled by version 0.4.0.
+            self._tag, self.cached_input_price = uuid.uuid4().hex, None
+            query, body = (self.options.pop(name, None) for name in ("extra_query", "extra_body"))
+            self._endpoint = replace(self._endpoint, query=query, body=body)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r}, base_url={self._endpoint.url!r})"
@@ -92,47 +120,51 @@ class ChatModel:
         return self._meter.usage
 
     def text(self, prompt: str) -> str:
-        """The reply, without any `<think>` block. One that is cut off or empty raises."""
-        return run_steps(self._text(prompt), self._endpoint.send)
+        """The reply, without the model's reasoning. One that is cut off or empty raises."""
+        return run_steps(self._text(prompt), self._perform)
 
     async def atext(self, prompt: str) -> str:
         """`text`, for async code."""
-        return await arun_steps(self._text(prompt), self._endpoint.asend)
+        return await arun_steps(self._text(prompt), self._aperform)
 
     def json(self, prompt: str, schema: type[SchemaT]) -> SchemaT:
         """The reply as an instance of the pydantic model `schema`.
 
         A reply that does not validate is sent back with the reason, up to `json_attempts` in all.
         """
-        return run_steps(self._json(prompt, schema), self._endpoint.send)
+        return run_steps(self._json(prompt, schema), self._perform)
 
     async def ajson(self, prompt: str, schema: type[SchemaT]) -> SchemaT:
         """`json`, for async code."""
-        return await arun_steps(self._json(prompt, schema), self._endpoint.asend)
+        return await arun_steps(self._json(prompt, schema), self._aperform)
 
-    def _text(self, prompt: str) -> Steps[_Request, str]:
-        text, cut_off = yield from self._exchange([check_filled("prompt", prompt)])
+    def _perform(self, step: _Step) -> Any:
+        return transport.send(self._endpoint, step) if isinstance(step, dict) else time.sleep(step)
+
+    async def _aperform(self, step: _Step) -> Any:
+        if isinstance(step, dict):
+            return await transport.asend(self._endpoint, step)
+        return await asyncio.sleep(step)
+
+    def _text(self, prompt: str) -> Steps[_Step, str]:
+        text, cut_off = yield from self._exchange([check_filled("prompt", prompt)], {})
         if cut_off:
-            raise TruncatedReplyError(f"the reply of {self.name} hit the token limit", text)
+            raise TruncatedReplyError(f"the reply of {self.name} {cut_off}", text)
         if not text.strip():
             raise InvalidReplyError(f"the reply of {self.name} is empty", text)
         return text
 
-    def _json(self, prompt: str, schema: type[SchemaT]) -> Steps[_Request, SchemaT]:
+    def _json(self, prompt: str, schema: type[SchemaT]) -> Steps[_Step, SchemaT]:
         described = strict.json_schema(schema)
         # Some servers only make a grammar of the schema, and the model never sees its descriptions.
         shown = json.dumps(described, ensure_ascii=False)
         question = _SCHEMA_PROMPT.format(check_filled("prompt", prompt), shown)
-        enforced = {}
-        if self.enforce_schema:
-            enforced["response_format"] = strict.response_format(schema.__name__, described)
+        formats = Formats(self._tag, schema.__name__, described, self.enforce_schema)
         turns = [question]
         for _ in range(self.json_attempts):
-            text, cut_off = yield from self._exchange(turns, **enforced)
+            text, cut_off = yield from self._exchange_for_json(turns, formats)
             try:
-                if cut_off:
-                    return _parse_if_whole(text, schema)
-                return parse(text, schema)
+                return _parse_if_whole(text, schema, cut_off) if cut_off else parse(text, schema)
             except InvalidReplyError as error:
                 problem = error
             if cut_off:
@@ -141,71 +173,91 @@ class ChatModel:
             else:
                 turns = [question, text.strip() or "(nothing)", _RETRY_PROMPT.format(problem)]
         summary = f"{self.name} gave no valid {schema.__name__} in {self.json_attempts} attempt(s)"
-        raise type(problem)(f"{summary}; the last reply failed because {problem}", text)
+        reason = self._endpoint.clean_error(str(problem))
+        raise type(problem)(f"{summary}; the last reply failed because {reason}", text)
 
-    def _exchange(self, turns: list[str], **extra: Any) -> Steps[_Request, tuple[str, bool]]:
-        """One request, with turns that alternate. Gives the text, and whether it was cut off."""
-        messages = [{"role": "system", "content": self.system}] if self.system else []
+    def _exchange_for_json(
+        self, turns: list[str], formats: Formats
+    ) -> Steps[_Step, tuple[str, str | None]]:
+        while True:
+            try:
+                reply = yield from self._exchange(turns, formats.options)
+            except ModelError as error:
+                if not formats.step_down(error):
+                    raise
+            else:
+                formats.accepted()
+                return reply
+
+    def _exchange(
+        self, turns: list[str], extra: dict[str, Any]
+    ) -> Steps[_Step, tuple[str, str | None]]:
+        """One reply to turns that alternate. Gives its text, and why it is cut off if it is."""
+        messages = [{"role": "system", "content": encodable(self.system)}] if self.system else []
         for index, turn in enumerate(turns):
-            messages.append({"role": "assistant" if index % 2 else "user", "content": turn})
-        try:
-            completion = yield {"model": self.name, "messages": messages, **self.options, **extra}
-        except (openai.OpenAIError, ValueError) as error:
-            # Its request and body can hold the key, so ours is raised later, with no link to it.
-            status = getattr(error, "status_code", None)
-            detail = getattr(error, "body", None) or f"{error} {error.__cause__ or ''}"
-            failure = self._failure(detail, status)
-        else:
-            return self._read(completion)
-        raise failure
+            role = "assistant" if index % 2 else "user"
+            messages.append({"role": role, "content": encodable(turn)})
+        request = {"model": self.name, "messages": messages, **self.options, **extra}
+        retries = Retries(repr(self), self._endpoint.url, self._endpoint.max_retries)
+        while True:
+            reading, billed = read_response((yield request))
+            if billed is not None:
+                self._count(billed)
+            if isinstance(reading, Reply):
+                retries.answered()
+                return self._answer_in(reading), reading.cut_off
+            may_pass = reading.refusal or reading.may_pass
+            delay = retries.delay_after(reading.refusal) if may_pass else None
+            if delay is None:
+                raise self._error(reading)
+            yield delay
 
-    def _read(self, completion: Any) -> tuple[str, bool]:
-        # The SDK passes on whatever came with HTTP 200, and some gateways report errors that way.
-        choices = getattr(completion, "choices", None)
-        message = getattr(choices[0], "message", None) if choices else None
-        if not choices or message is None:
-            raise self._failure(getattr(completion, "error", None) or f"no reply in {completion}")
-        self._count(getattr(completion, "usage", None))
-        ending = choices[0].finish_reason
-        if ending == "error":
-            raise self._failure(getattr(choices[0], "error", None) or "it stopped mid-reply")
-        text = self._clean(message.content)
-        if message.refusal or ending == "content_filter":
-            reason = self._clean(message.refusal) or "a content filter stopped the reply"
-            raise RefusalError(f"{self.name} refused: {reason}", text)
-        return without_thinking(text), ending == "length"
+    def _answer_in(self, reply: Reply) -> str:
+        if reply.reasoning and (call := current_call()):
+            name = "scorer_reasoning" if is_scoring.get() else "reasoning"
+            earlier = (call.notes or {}).get(name)
+            reasoning = self._endpoint.clean_answer(encodable(reply.reasoning))
+            add_notes(**{name: f"{earlier}\n\n{reasoning}" if earlier else reasoning})
+        return self._endpoint.clean_answer(encodable(reply.text))
 
-    def _clean(self, content: Any) -> str:
-        if isinstance(content, list):
-            content = "".join(part.get("text", "") for part in content if isinstance(part, dict))
-        # Half of a surrogate pair is valid JSON, but could be neither stored nor sent back.
-        text = str(content or "").encode(errors="replace").decode()
-        return self._endpoint.redact(text, _SHORTEST_KEY_IN_ANSWERS)
-
-    def _count(self, reported: Any) -> None:
-        read = getattr(reported, "prompt_tokens", None) or 0
-        written = getattr(reported, "completion_tokens", None) or 0
-        cost = (read * self.input_price + written * self.output_price) / 1e6
-        usage = Usage(1, read, written, cost)
+    def _count(self, completion: dict[str, Any]) -> None:
+        prices = None
+        if self.input_price is not None and self.output_price is not None:
+            cached = self.cached_input_price
+            cached = self.input_price if cached is None else cached
+            prices = Prices(self.input_price, self.output_price, cached)
+        usage = usage_of(completion, self.name, self._endpoint.url, prices)
         self._meter.add(usage)
         report_usage(usage)
 
-    def _failure(self, detail: Any, status: int | None = None) -> ModelError:
-        if isinstance(detail, dict):
-            detail = detail.get("message") or detail
-        message = f"{self!r} failed" + (f" with HTTP {status}" if status else "")
-        message += f": {self._endpoint.redact(str(detail)).strip()[:1000]}"
-        if status in (401, 403) and self._endpoint.key is None:
+    def _error(self, failure: Failure) -> ModelError:
+        detail = self._endpoint.clean_error(failure.detail).strip()[:_LONGEST_DETAIL]
+        partial = self._answer_in(failure.partial)
+        error: ModelError
+        if failure.is_filtered:
+            error = RefusalError(f"{self.name} refused: {detail}", partial)
+            error.status = failure.status
+            return error
+        message = f"{self!r} failed" + (f" with HTTP {failure.status}" if failure.status else "")
+        message += f": {detail}"
+        if failure.status in (401, 403) and self._endpoint.key is None:
             message += " (no key was sent; pass api_key= or api_key_env=)"
-        return ModelError(message, status)
+        error = ModelError(message, failure.status)
+        # A search reads these two: whether to ask again later, and what to keep in the record.
+        vars(error).update(refusal=failure.refusal, answer=partial or None)
+        return error
 
 
-def _parse_if_whole(text: str, schema: type[SchemaT]) -> SchemaT:
+def _parse_if_whole(text: str, schema: type[SchemaT], cut_off: str) -> SchemaT:
     """A model held to a grammar can finish its object, and then pad it until the limit."""
-    try:
-        return schema.model_validate_json(text)
-    except ValueError:
-        raise TruncatedReplyError("it was cut off at the token limit", text) from None
+    with suppress(ValueError, RecursionError, InvalidReplyError):
+        json.loads(text)
+        return parse(text, schema)
+    raise TruncatedReplyError(f"it {cut_off}", text)
+
+
+def _check_price(name: str, price: float | None) -> float | None:
+    return None if price is None else _checks.number(name, price, minimum=0)
 
 
 def _check_options(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -214,4 +266,4 @@ def _check_options(options: Mapping[str, Any]) -> dict[str, Any]:
             raise TypeError(f"ChatModel sets the option {name!r} itself")
         if name not in _SDK_OPTIONS:
             raise TypeError(f"unknown option {name!r}; put a server's own options in extra_body=")
-    return dict(options)
+    return {name: it for name, it in options.items() if not isinstance(it, NotGiven | Omit)}

@@ -2,10 +2,13 @@
 
 
 class ModelError(RuntimeError):
-    """A call gave no usable answer. `status` is the HTTP status, if the server reported failure."""
+    """A call gave no usable answer. `status` is the HTTP status, if the server reported failure.
 
-    cost: float = 0.0
-    """Set by a refiner, so that `search` counts what the failed call spent."""
+    Raise `ModelError("busy", 429)` from a model of your own, and a search waits and asks again.
+    """
+
+    cost: float | None = None
+    """Set by a refiner to what the failed call spent, if that is known."""
 
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
@@ -18,6 +21,11 @@ class InvalidReplyError(ModelError):
     def __init__(self, message: str, text: str = "") -> None:
         super().__init__(message)
         self.text = text
+
+    @property
+    def answer(self) -> str | None:
+        """What a search keeps in the failed call's record."""
+        return self.text or None
 
 
 class TruncatedReplyError(InvalidReplyError):

@@ -4,7 +4,8 @@ import importlib
 from collections.abc import Callable
 from typing import Any
 
-_EXTRA = ("openai", "pydantic", "json_repair")
+_EXTRA = ("openai", "pydantic")
+_INSTALL = "pip install openai pydantic genai-prices"
 
 
 def on_first_use(package: str, names_by_module: dict[str, list[str]]) -> Callable[[str], Any]:
@@ -20,7 +21,7 @@ def on_first_use(package: str, names_by_module: dict[str, list[str]]) -> Callabl
             missing = (error.name or "").partition(".")[0]
             if missing not in _EXTRA:
                 raise
-            advice = "install it with: pip install 'treequest-rs[llm]'"
+            advice = f"install what models need with: {_INSTALL}"
             message = f"{package}.{name} needs the package {missing}; {advice}"
             raise ModuleNotFoundError(message, name=missing) from None
 

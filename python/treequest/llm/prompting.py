@@ -33,3 +33,8 @@ def check_template(
             f"{name}: {error}. Its fields are {fields}; write a literal brace twice"
         ) from None
     return text
+
+
+def encodable(text: str) -> str:
+    """Replaces lone surrogates, which undecodable output leaves and no request can carry."""
+    return text if text.isascii() else text.encode(errors="replace").decode()

@@ -8,12 +8,17 @@ from typing import Any
 
 from treequest.calls.call import is_async
 from treequest.calls.outcome import Outcome
-from treequest.calls.usage import metered
-from treequest.llm.errors import ModelError, TruncatedReplyError
-from treequest.llm.prompting import check_filled, check_template
+from treequest.calls.usage import NO_USAGE, Usage, add_notes, current_call, metered, report_usage
+from treequest.llm.errors import InvalidReplyError, ModelError, TruncatedReplyError
+from treequest.llm.judging import judge
+from treequest.llm.prompting import check_filled, check_template, encodable
 from treequest.llm.protocol import Model, check_model
+from treequest.llm.retrying import scoring
 from treequest.llm.steps import Steps, arun_steps, run_steps
-from treequest.llm.unscored import ScorerError, Shelf
+from treequest.llm.threads import in_thread
+from treequest.llm.unscored import ScorerError, UnscoredAnswers
+from treequest.llm.verdicts import read_verdict
+from treequest.redaction import error_text, printable, redact, scrub
 
 DRAFT_PROMPT = "{task}"
 REVISE_PROMPT = """\
@@ -60,7 +65,7 @@ class _Refining:
     ) -> None:
         self.llm = llm
         self.task = check_filled("task", task)
-        self.score = score
+        self.score = replace(score, task=score.task or task) if isinstance(score, judge) else score
         if not callable(score):
             raise TypeError(f"score must be a function of an answer's text, not {score!r}")
         self._check_callees()
@@ -68,12 +73,12 @@ class _Refining:
         self.revise_prompt = check_template(
             "revise_prompt", revise_prompt, ["answer"], ["task", "feedback"]
         )
-        self._shelf = Shelf()
+        self._unscored = UnscoredAnswers()
 
     @property
     def unscored(self) -> list[Answer]:
         """The answers on which the scorer failed, wherever the calls ran."""
-        return list(self._shelf.answers.values())
+        return list(self._unscored.by_tag.values())
 
     def _check_callees(self) -> None:
         check_model("llm", self.llm, "text")
@@ -85,46 +90,58 @@ class _Refining:
             parent = Answer(parent)
         if not isinstance(parent, Answer):
             raise TypeError(f"a refiner revises an Answer or text, not {type(parent).__name__}")
-        remarks = [
-            "" if parent.score is None else f"Score: {parent.score:g} (higher is better)",
-            "It was cut off at the length limit." if parent.truncated else "",
-            parent.feedback,
-        ]
-        feedback = "\n".join(filter(None, remarks)) or "It has not been judged."
+        feedback = _feedback_on(parent)
         return self.revise_prompt.format(task=self.task, answer=parent.text, feedback=feedback)
 
     def _refine(
-        self, ask: Callable[[str], Any], parent: Answer | str | None
+        self, ask: Callable[[str], Any], score: Callable[[str], Any], parent: Answer | str | None
     ) -> Steps[_Call, Outcome[Answer]]:
-        with metered() as meter:
+        prompt = encodable(self._prompt(parent))
+        add_notes(prompt=prompt)
+        answer, asking = yield from _answer(ask, prompt)
+        add_notes(reply=answer.text)
+        with metered() as meter, scoring():
             try:
-                answer = Answer((yield ask, self._prompt(parent)))
-            except ModelError as error:
-                if not (isinstance(error, TruncatedReplyError) and error.text.strip()):
-                    error.cost = meter.usage.known_cost
-                    raise
-                # It is paid for, and the scorer can tell what it is worth.
-                answer = Answer(error.text, truncated=True)
-            try:
-                score, feedback = _read_verdict((yield self.score, answer.text))
-            except BaseException as error:
-                receipt = self._shelf.put(answer)
-                if not isinstance(error, Exception):
-                    raise
-                message = f"the scorer failed with {error!r} on this answer:\n{answer.text}"
-                raise ScorerError(message, answer, meter.usage.known_cost, receipt) from error
+                verdict = read_verdict((yield score, answer.text), answer.text)
+            except (Exception, SystemExit) as error:
+                message = f"the scorer failed with {error_text(error)} on this answer:\n"
+                message += printable(redact(answer.text))
+                cost, tags = _whole_cost(asking + meter.usage), self._unscored.add(answer)
+                raise ScorerError(message, answer, cost, tags) from scrub(error)
+            except BaseException as interrupt:
+                self._unscored.add(answer)
+                vars(interrupt)["answer"] = answer
+                raise
+        scorers = meter.usage
+        if verdict.cost is not None:
+            # So that the meters around this call see the stated cost too.
+            report_usage(Usage(cost=max(verdict.cost - scorers.known_cost, 0)))
+            scorers = replace(scorers, cost=verdict.cost)
+        notes = {"prompt": prompt, "reply": answer.text, "feedback": verdict.feedback}
         return Outcome(
-            replace(answer, score=score, feedback=feedback), score, meter.usage.known_cost
+            replace(answer, score=verdict.score, feedback=verdict.feedback),
+            verdict.score,
+            _whole_cost(asking + scorers),
+            metrics=verdict.metrics,
+            notes={**(verdict.notes or {}), **notes},
         )
 
 
 class refiner(_Refining):
     """A generator for `search` and `step`, whose states are `Answer`s.
 
-    `score(text)` returns a score, or `(score, feedback)`. Both go into the prompt that revises
-    that answer. Each result's cost covers the model call, and any that the scorer made.
+    `score(text)` returns a score, `(score, feedback)` or `Outcome(feedback, score, ...)`. The score
+    and the feedback go into the prompt that revises that answer. A score of None marks an answer
+    that can be repaired but cannot win. A result's cost covers the model and the scorer.
 
-    If the scorer fails, a `ScorerError` carries the answer, and the list `unscored` keeps it.
+    If the scorer raises, a `ScorerError` carries the answer, and the list `unscored` keeps it.
+
+    >>> class Terse:
+    ...     def text(self, prompt):
+    ...         return "Salt water."
+    >>> generate = refiner(Terse(), "Describe the sea.", lambda text: (0.2, "Say more."))
+    >>> generate(None).state
+    Answer(text='Salt water.', score=0.2, feedback='Say more.', truncated=False)
     """
 
     def _check_callees(self) -> None:
@@ -132,26 +149,71 @@ class refiner(_Refining):
         if is_async(self.score) or is_async(self.llm.text):
             raise TypeError("the scorer or the model is async; use arefiner")
 
+    @property
+    def rescore(self) -> Callable[[Any], Any] | None:
+        """If the scorer is a `judge`, how a search has an answer rated again."""
+        return self.score.rescore if isinstance(self.score, judge) else None
+
     def __call__(self, parent: Answer | str | None = None) -> Outcome[Answer]:
-        return run_steps(self._refine(self.llm.text, parent), lambda call: call[0](call[1]))
+        steps = self._refine(self.llm.text, self.score, parent)
+        return run_steps(steps, lambda call: call[0](call[1]))
 
 
 class arefiner(_Refining):
     """`refiner` as an async generator function. A plain scorer or model runs in a thread."""
 
+    @property
+    def rescore(self) -> Callable[[Any], Any] | None:
+        """If the scorer is a `judge`, the async function by which a search has an answer rated."""
+        return self.score.arescore if isinstance(self.score, judge) else None
+
     async def __call__(self, parent: Answer | str | None = None) -> Outcome[Answer]:
         ask = getattr(self.llm, "atext", self.llm.text)
-        return await arun_steps(self._refine(ask, parent), _without_blocking)
+        score = self.score.acall if isinstance(self.score, judge) else self.score
+        return await arun_steps(self._refine(ask, score, parent), _without_blocking)
+
+
+def _answer(ask: Callable[[str], Any], prompt: str) -> Steps[_Call, tuple[Answer, Usage]]:
+    with metered() as meter:
+        try:
+            answer = Answer((yield ask, prompt))
+        except ModelError as error:
+            if isinstance(error, InvalidReplyError):
+                add_notes(reply=error.text)
+            if not (isinstance(error, TruncatedReplyError) and error.text.strip()):
+                error.cost = error.cost if meter.usage is NO_USAGE else _whole_cost(meter.usage)
+                raise
+            # It is paid for, and the scorer can tell what it is worth.
+            answer = Answer(error.text, truncated=True)
+        if (current_call() or meter).usage is NO_USAGE:
+            # A model that reports nothing has an unknown price, which is not the same as free.
+            report_usage(Usage(calls=1))
+    if not isinstance(answer.text, str):
+        raise TypeError(f"the model's `text` must return text, not {answer.text!r}")
+    return answer, meter.usage
+
+
+def _whole_cost(seen: Usage) -> float | None:
+    """None leaves it to the search, whose meter also sees the threads that a scorer starts."""
+    call = current_call()
+    return None if call and call.usage.calls > seen.calls else seen.cost
+
+
+def _feedback_on(parent: Answer) -> str:
+    call = current_call()
+    better = "lower" if call and call.direction == "minimize" else "higher"
+    remarks = [
+        # `:g` would show scores that differ in their seventh digit as equal.
+        "" if parent.score is None else f"Score: {parent.score:.10g} ({better} is better)",
+        "It was cut off before its end." if parent.truncated else "",
+        parent.feedback,
+    ]
+    return "\n".join(filter(None, remarks)) or "It has no score."
 
 
 async def _without_blocking(call: _Call) -> Any:
     function, text = call
-    result = function(text) if is_async(function) else await asyncio.to_thread(function, text)
-    return await result if inspect.isawaitable(result) else result
-
-
-def _read_verdict(verdict: Any) -> tuple[float, str]:
-    score, feedback = verdict if isinstance(verdict, tuple | list) else (verdict, None)
-    if isinstance(score, str | bytes) or not hasattr(score, "__float__"):
-        raise TypeError(f"score must return a number or (number, feedback), not {verdict!r}")
-    return float(score), "" if feedback is None else str(feedback)
+    result = function(text) if is_async(function) else asyncio.wrap_future(in_thread(*call))
+    while inspect.isawaitable(result):
+        result = await result
+    return result
