@@ -82,13 +82,13 @@ def test_a_seeded_serial_run_resumes_to_the_same_tree(make, path):
 def test_the_budget_is_a_total_and_the_actions_may_differ(path):
     release = threading.Event()
     hung = {"old": lambda _: ("x", release.wait(20))}
-    tq.search(hung, budget=10, concurrency=2, time_limit=0.2, checkpoint=path)
+    tq.search(hung, budget=10, concurrency=2, time_limit=0.2, grace=0, checkpoint=path)
     release.set()
     assert len(tq.load(path).trial_store.running_trials) == 2
     result = tq.search({"new": plain}, budget=10, checkpoint=path)
     assert (result.calls, result.failures, len(result.tree)) == (10, 2, 9)
     assert (
-        tq.search({"new": pytest.fail}, budget=10, checkpoint=path).best_state == result.best_state
+        tq.search({"new": pytest.fail}, budget=9, checkpoint=path).best_state == result.best_state
     )
     assert len(tq.search({"new": plain}, budget=15, checkpoint=path).tree) == 14
 
@@ -99,7 +99,8 @@ def test_the_file_alone_holds_a_result_before_it_is_reported(path, tmp_path):
     def check(report):
         copied = tq.load(shutil.copy(path, tmp_path / "copy.db"))
         assert copied.trial_store.finished_trials[report.trial_id].score == report.score
-        sizes.append(sum(map(len, itertools.chain(*database.read(path, database.Stream).values()))))
+        with database.snapshot(path) as file:
+            sizes.append(sum(len(it.data) for it in file.entries_after(0, database.Stream)))
 
     tq.search(lambda _: (Draft("x"), 0.5), budget=150, checkpoint=path, on_result=check)
     assert sizes[-1] - sizes[-11] < 1.1 * (sizes[10] - sizes[0])
@@ -138,32 +139,28 @@ def test_other_files_are_refused_and_left_whole(prepare, cause, path):
 
 
 def test_another_search_is_refused(path, monkeypatch):
-    options = {"checkpoint": path, "algorithm": tq.ABMCTSA(), "root_state": "task"}
+    options = {"checkpoint": path, "algorithm": tq.ABMCTSA(), "root_state": "root", "task": "task"}
     tq.search(lambda _: (Draft("x"), 0.5), budget=3, **options)
     before = path.read_bytes()
     with pytest.raises(tq.CheckpointError, match="by ABMCTSA, not StandardMCTS"):
         tq.search(pytest.fail, budget=5, **{**options, "algorithm": tq.StandardMCTS()})
     with pytest.raises(tq.CheckpointError, match="another root_state"):
-        tq.search(pytest.fail, budget=5, **{**options, "root_state": "another task"})
+        tq.search(pytest.fail, budget=5, **{**options, "root_state": "another"})
+    with pytest.raises(tq.CheckpointError, match="direction='maximize'"):
+        tq.search(pytest.fail, budget=5, direction="minimize", **options)
     monkeypatch.delattr(sys.modules[__name__], "Draft")
     with pytest.raises(tq.CheckpointError, match=r"needs \S+Draft"):
         tq.search(pytest.fail, budget=5, **options)
     assert path.read_bytes() == before
 
 
-def test_a_root_state_of_any_type_is_compared_as_text(path):
-    def run(question):
-        return tq.search(plain, budget=2, checkpoint=path, root_state=[question, object()])
-
-    assert outline(run("why?")) == outline(run("why?"))
-    with pytest.raises(tq.CheckpointError, match="another root_state"):
-        run("how?")
-
-
 def test_a_second_writer_is_refused(path):
     def intrude(report):
         with pytest.raises(tq.CheckpointError, match="another search is writing"):
             tq.search(pytest.fail, budget=9, checkpoint=path)
+        program = f"import treequest as tq; tq.search(print, budget=1, checkpoint={str(path)!r})"
+        done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+        assert "another search is writing" in done.stderr
 
     assert tq.search(plain, budget=2, checkpoint=path, on_result=intrude).calls == 2
     assert list(path.parent.iterdir()) == [path]
@@ -188,14 +185,16 @@ tq.search(lambda _: ("x", 0.5), budget=3, checkpoint={str(path)!r}, on_result=le
 
 
 @pytest.mark.parametrize(
-    ("bad", "cause"), [((threading.Lock(), 0.5), "cannot be pickled"), (("paid for", 7), "outside")]
+    ("bad", "cause"),
+    [((threading.Lock(), 0.5), "cannot be pickled"), (("paid for", "7"), "number")],
 )
 def test_a_refused_result_leaves_the_file_whole_and_stays_reachable(bad, cause, path):
     results = iter([("good", 0.5), bad])
     with pytest.raises(ValueError, match=cause) as caught:
         tq.search(lambda _: next(results), budget=5, checkpoint=path)
     assert caught.value.result is bad
-    assert [result for _, result in tq.store.load_rejected(path)] == [bad] * (cause == "outside")
+    assert [result for _, result in tq.store.load_rejected(path)] == [bad] * (cause == "number")
+    assert tq.store.load_records(path)[1].answer == str(bad[0])
     assert len(tq.search(plain, budget=5, checkpoint=path).tree) == 6
 
 
@@ -301,3 +300,79 @@ def test_a_missing_part_is_noticed(path):
         )
     with pytest.raises(tq.CheckpointError, match="damaged"):
         tq.load(path)
+
+
+def test_a_deleted_last_commit_is_noticed(path):
+    tq.search(plain, budget=5, checkpoint=path)
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute("DELETE FROM parts WHERE id > (SELECT max(id) - 3 FROM parts)")
+    with pytest.raises(tq.CheckpointError, match="missing"):
+        tq.load(path)
+
+
+def test_a_file_that_is_cut_short_is_refused(path):
+    tq.search(plain, budget=60, checkpoint=path)
+    whole = path.read_bytes()
+    for missing in [1, *random.Random(0).sample(range(2, 9000), 60)]:
+        path.write_bytes(whole[:-missing])
+        with pytest.raises(tq.CheckpointError):
+            tq.load(path)
+    with pytest.raises(tq.CheckpointError):
+        tq.search(pytest.fail, budget=61, checkpoint=path)
+
+
+@dataclass
+class OneWay:
+    text: str
+
+    def __reduce__(self):
+        return int, (self.text,)
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_a_state_that_does_not_unpickle_takes_no_other_with_it(saved, path, caplog):
+    results = iter([(Draft("a"), 0.1), (OneWay("the best"), 0.9), (Draft("b"), 0.2)])
+    result = tq.search(lambda _: next(results), budget=3, checkpoint=None if saved else path)
+    if saved:
+        tq.save(result, path)
+    states = [state for state, _ in tq.load(path).tree.get_state_score_pairs()]
+    assert states == [Draft("a"), "text: the best", Draft("b")] and "1 state(s)" in caplog.text
+    resumed = tq.search(lambda it: (Draft(it.text if it else ""), 0.3), budget=40, checkpoint=path)
+    assert resumed.failures == 0
+
+
+def test_a_class_made_at_run_time_is_stored_unless_it_holds_a_key(path, monkeypatch):
+    tq.search(lambda _: (type("Made", (), {"text": "hi"})(), 0.5), budget=5, checkpoint=path)
+    program = f"import treequest as tq; print(tq.load({str(path)!r}).tree.best().state.text)"
+    assert run_python("-c", program) == "hi\n"
+    monkeypatch.setenv("VENDOR_API_KEY", key := "0f9e8d7c6b5a4f3e2d1c")
+    with pytest.raises(tq.CheckpointError, match="API key"):
+        tq.search(lambda _: (type("Made", (), {"key": key})(), 0.5), budget=6, checkpoint=path)
+    assert key.encode() not in path.read_bytes()
+
+
+class Counting(tq.ABMCTSA):
+    def tell(self, state, trial_id, result):
+        state.told = getattr(state, "told", 0) + 1
+        return super().tell(state, trial_id, result)
+
+
+def test_attributes_added_to_a_built_in_state_are_kept(path):
+    for budget in (4, 7):
+        tq.search(plain, budget=budget, checkpoint=path, algorithm=Counting())
+        assert tq.load(path).told == len(tq.store.load_records(path)) == budget
+
+
+@pytest.mark.parametrize("wrap", [bytes, Draft, lambda data: [(1, data)]])
+def test_binary_states_take_little_more_than_their_size(wrap, path):
+    tq.search(lambda _: (wrap(random.randbytes(100_000)), 0.5), budget=10, checkpoint=path)
+    assert path.stat().st_size < 1_100_000
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+    tq.search(plain, budget=2, checkpoint="~/a.db")
+    assert len(tq.load("~/a.db").tree) == 3
+    assert list(tmp_path.rglob("*")) == [tmp_path / "home", tmp_path / "home" / "a.db"]

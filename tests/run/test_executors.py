@@ -7,7 +7,9 @@ import pytest
 from support import run_python
 
 GENERATORS = """
-import asyncio, json, os, random, signal, time, uuid
+import asyncio, json, os, random, signal, threading, time, uuid
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from functools import partial
 import treequest as tq
 
 def sample(parent):
@@ -17,6 +19,31 @@ def sample(parent):
 async def sample_async(parent):
     await asyncio.sleep(0)
     return sample(parent)
+
+class SlowDown(Exception):
+    def __init__(self, message, *, response):
+        super().__init__(message)
+
+def once(how, parent):
+    try:
+        os.mkdir("happened")
+    except FileExistsError:
+        time.sleep(0.3 if how == "hangs" else 0.01)
+        tq.llm.report_usage(tq.llm.Usage(1, 10, 5, cost=1))
+        return "fine", 0.5
+    tq.llm.report_usage(tq.llm.Usage(1, 10, 5, cost=1))
+    if how == "dies":
+        os._exit(1)
+    if how == "hangs":
+        while not os.path.exists("over"):
+            time.sleep(0.02)
+    if how == "raises":
+        raise SlowDown("slow down", response=None)
+    return ["paid for", threading.Lock()], 0.5
+
+def troubles(result):
+    odd = [[it.status, it.cost, it.error, it.answer] for it in result.records if it.status != "ok"]
+    return [result.calls, result.cost, odd]
 
 def report(result):
     samples, workers = zip(*(state for state, _ in result.tree.get_state_score_pairs()))
@@ -32,12 +59,48 @@ def run_program(main, folder):
 
 def test_a_process_pool(tmp_path):
     main = """
-    from concurrent.futures import ProcessPoolExecutor
     with ProcessPoolExecutor(2) as pool:
         generators = {"plain": sample, "async": sample_async}
         report(tq.search(generators, budget=60, concurrency=2, executor=pool, checkpoint="run.db"))
 """
     assert run_program(main, tmp_path) == [60, 60, 60, 2]
+
+
+def test_an_error_that_cannot_be_unpickled_is_one_failed_call(tmp_path):
+    main = """
+    with ProcessPoolExecutor(2) as pool:
+        result = tq.search(partial(once, "raises"), budget=20, concurrency=2, executor=pool)
+    print(json.dumps(troubles(result)))
+"""
+    calls, cost, [[status, paid, error, _]] = run_program(main, tmp_path)
+    assert (calls, cost, status, paid) == (20, 20, "failed", 1) and "SlowDown: slow down" in error
+
+
+def test_a_dead_pool_says_how_to_resume_and_its_calls_are_reissued(tmp_path):
+    main = """
+    for _ in range(2):
+        with ProcessPoolExecutor(2) as pool:
+            try:
+                result = tq.search(partial(once, "dies"), budget=20, concurrency=2, executor=pool,
+                                   checkpoint="run.db")
+            except BrokenExecutor as error:
+                advice = str(error)
+    print(json.dumps([advice, len(result.tree) - 1, result.failures, result.lost_calls]))
+"""
+    advice, nodes, failures, lost = run_program(main, tmp_path)
+    assert "To resume" in advice and (nodes, failures) == (20, 0) and lost in (1, 2)
+
+
+def test_nothing_queues_behind_a_hung_worker(tmp_path):
+    main = """
+    with ProcessPoolExecutor(2) as pool:
+        result = tq.search(partial(once, "hangs"), budget=8, concurrency=6, timeout=1,
+                           executor=pool)
+        os.mkdir("over")
+    print(json.dumps(troubles(result)))
+"""
+    calls, cost, [[status, *_]] = run_program(main, tmp_path)
+    assert (calls, cost, status) == (8, 7, "timeout")
 
 
 def test_dask_clones_no_sample_and_survives_a_killed_worker(tmp_path):
@@ -59,6 +122,12 @@ def test_dask_clones_no_sample_and_survives_a_killed_worker(tmp_path):
         # The bandit always expands the root, so every call has the same arguments.
         report(tq.search(sample, budget=80, concurrency=8, executor=client.get_executor(),
                          algorithm=tq.MultiArmedBanditUCBAlgo(), on_result=kill_a_worker))
+        calls, cost, [[status, _, error, answer]] = troubles(tq.search(
+            partial(once, "locks"), budget=10, concurrency=2, timeout=60,
+            executor=client.get_executor()
+        ))
+        assert (calls, cost, status) == (10, 10, "failed")
+        assert "cannot be sent back" in error and "paid for" in answer
 """
     calls, cost, samples, workers = run_program(main, tmp_path)
     assert (calls, cost, samples) == (80, 80, 80) and workers >= 2

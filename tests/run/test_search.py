@@ -160,7 +160,7 @@ def test_when_every_action_fails_the_original_error_is_raised_early(search, budg
 
 
 @both_entries
-def test_a_timeout_is_a_failed_trial_and_a_late_result_is_kept_aside(search):
+def test_a_late_result_is_a_real_result(search):
     numbers, release, returned = itertools.count(), threading.Event(), threading.Event()
 
     def generate(parent):
@@ -174,17 +174,16 @@ def test_a_timeout_is_a_failed_trial_and_a_late_result_is_kept_aside(search):
         return "prompt", 0.5
 
     result = search(generate, budget=4, timeout=0.5, target_score=1)
-    store = result.search_tree.trial_store
-    assert (result.failures, result.best_state, result.cost) == (1, "prompt", 2)
-    [(trial_id, late)] = store.discarded_results.items()
-    assert late == ("late", 1.0) and "TimeoutError" in store.finished_trials[trial_id].error
+    assert (result.failures, result.lost_calls, result.cost) == (0, 0, 2)
+    assert (result.best_state, result.stop_reason) == ("late", "target_score")
+    assert result.best_node.record.seconds > 0.4
 
 
 @both_entries
 def test_a_bad_score_raises_at_once_and_can_be_told_again(search):
     scores = iter([0.4, 8.8])
     with pytest.raises(tq.InvalidResultError, match=r"8\.8") as caught:
-        search(lambda parent: ("paid for", next(scores)), budget=10)
+        search(lambda parent: ("paid for", next(scores)), budget=10, algorithm=tq.ABMCTSA())
     assert caught.value.result == ("paid for", 8.8)
     result = caught.value.search_result
     [trial_id] = result.search_tree.trial_store.running_trials
@@ -209,18 +208,27 @@ def test_max_cost(concurrency):
     assert (result.stop_reason, result.calls, result.cost) == ("max_cost", 20, 5)
 
 
-def test_max_cost_alone_cannot_run_for_ever():
-    with pytest.raises(ValueError, match="reported no cost") as caught:
-        tq.search(plain, max_cost=5)
+def test_max_cost_needs_costs_and_cannot_run_for_ever():
+    priced = {"priced": lambda _: tq.Outcome("x", 0.5, 0.01), "silent": plain}
+    with pytest.raises(ValueError, match="'silent' reports no cost") as caught:
+        tq.search(priced, max_cost=5, concurrency=8, algorithm=tq.bench.RepeatedSampling())
+    records = caught.value.search_result.records
+    assert [it.status for it in records if it.action == "silent"] == ["ok"]
+    assert tq.search(lambda _: tq.Outcome("x", 0.5, 0), max_cost=5, budget=40).calls == 40
+    with pytest.raises(ValueError, match="calls are free") as caught:
+        tq.search(lambda _: tq.Outcome("x", 0.5, 0), max_cost=5)
     assert len(caught.value.search_result.tree) == 17
 
 
 @both_entries
-def test_the_time_limit_does_not_wait_for_a_hung_call(search):
+def test_the_time_limit_waits_for_a_hung_call_no_longer_than_the_grace(search):
     numbers, release = itertools.count(), threading.Event()
-    result = search(lambda _: ("x", float(next(numbers) < 3 or release.wait(60))), time_limit=0.5)
+    result = search(
+        lambda _: ("x", float(next(numbers) < 3 or release.wait(60))), time_limit=0.5, grace=0.1
+    )
     release.set()
     assert (result.stop_reason, result.calls, len(result.tree)) == ("time_limit", 4, 4)
+    assert result.lost_calls == 1 and result.records[-1].status == "lost"
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal")
@@ -300,7 +308,12 @@ def test_the_bar_shows_on_a_terminal_only(capsys):
         ({"budget": 1, "algorithm": tq.ABMCTSA}, "algorithm"),
         ({"budget": 1, "executor": ThreadPoolExecutor}, "executor"),
         ({"budget": 1, "target_score": "1"}, "target_score"),
-        ({"budgets": 1}, "budgets"),
+        ({"budgets": 1}, r"search\(\) has no option 'budgets'; did you mean 'budget'"),
+        ({"budget": 1, "grace": -1}, "grace"),
+        ({"budget": 1, "direction": "min"}, "direction"),
+        ({"budget": 1, "score_range": (1, 1)}, "score_range"),
+        ({"budget": 1, "start": ["solution"]}, "start"),
+        ({"budget": 1, "direction": "minimize", "algorithm": Greedy()}, "Greedy reads"),
     ],
 )
 def test_bad_options_are_refused_before_any_call(options, cause):
