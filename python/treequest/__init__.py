@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from treequest import vis as vis
     from treequest import visualization as visualization
     from treequest.run import CallRecord, Outcome, Report, SearchResult, asearch, search
+    from treequest.run.dataset import DatasetResult
+    from treequest.run.many import asearch_many, search_many
     from treequest.store import load, save
     from treequest.vis.render import render
 
@@ -34,6 +36,8 @@ _LAZY_NAMES = {
     **dict.fromkeys(
         ["CallRecord", "Outcome", "Report", "SearchResult", "asearch", "search"], "run"
     ),
+    **dict.fromkeys(["asearch_many", "search_many"], "run.many"),
+    "DatasetResult": "run.dataset",
     **dict.fromkeys(["load", "save"], "store"),
     "render": "vis",
 }
@@ -46,6 +50,7 @@ __all__ = [
     "BestFirstSearchAlgo",
     "CallRecord",
     "CheckpointError",
+    "DatasetResult",
     "FrugalSearch",
     "InvalidResultError",
     "MultiArmedBanditUCBAlgo",
@@ -58,10 +63,12 @@ __all__ = [
     "Trial",
     "__version__",
     "asearch",
+    "asearch_many",
     "load",
     "render",
     "save",
     "search",
+    "search_many",
     "top_k",
 ]
 

@@ -10,10 +10,10 @@ import click
 
 from treequest._core import MAX_COUNT
 from treequest.bench.catalogue import ALGORITHMS, DEFAULT_ALGORITHMS
-from treequest.bench.comparison import figure_class
 from treequest.bench.harness import compare
 from treequest.bench.tasks import TASKS
 from treequest.bench.timing import time_searches, timing_table
+from treequest.plotting import figure_class
 
 _COUNT = click.IntRange(1, MAX_COUNT)
 _OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)

@@ -6,12 +6,12 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from treequest.bench.catalogue import AB_MCTS
 from treequest.bench.play import Plays
-from treequest.bench.tables import markdown
+from treequest.plotting import figure_class
 from treequest.store.database import PathLike
+from treequest.tables import markdown
 
 
 @dataclass(frozen=True)
@@ -138,11 +138,3 @@ class Comparison:
         figure.supxlabel("calls")
         figure.supylabel("mean best score, with 95% band")
         figure.savefig(path, dpi=110)
-
-
-def figure_class() -> Any:
-    try:
-        from matplotlib.figure import Figure
-    except ImportError as error:
-        raise ImportError("plots need matplotlib: pip install 'treequest-rs[bench]'") from error
-    return Figure

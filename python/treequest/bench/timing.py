@@ -8,8 +8,8 @@ from typing import Any
 
 from treequest import _checks
 from treequest._core import MAX_COUNT
-from treequest.bench.tables import markdown
 from treequest.calls.progress import open_bar
+from treequest.tables import markdown
 
 _SMALL = 1000
 

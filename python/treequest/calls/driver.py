@@ -128,13 +128,14 @@ class Driver(ABC):
                 "max_cost is the only limit, but the calls are free, so the search would never "
                 "end; give a budget or a time_limit too"
             )
-        if stop in ("failing", "refused"):
-            return self.last_error(problem, refused=stop == "refused")
-        return None
+        if stop == "refused":
+            return self.last_error(problem, "the server keeps turning calls away")
+        return self.last_error(problem) if stop == "failing" else None
 
-    def last_error(self, problem: int, refused: bool = False) -> BaseException:
-        error = scrub(self.last_errors.get(problem) or RuntimeError("no call could start"))
-        cause = "the server keeps turning calls away" if refused else "every action keeps failing"
+    def last_error(self, problem: int, cause: str = "every action keeps failing") -> BaseException:
+        # A problem can be stopped by what the calls of others met.
+        latest = self.last_errors.get(problem) or next(reversed(self.last_errors.values()), None)
+        error = scrub(latest or RuntimeError("no call could start"))
         error.add_note(f"The search stopped because {cause}.")
         return error
 

@@ -63,11 +63,11 @@ class Records(Sequence[CallRecord]):
     """
 
     def __init__(self, tree: Tree[Any]) -> None:
-        self._given = tree
+        self.tree = tree
 
     @cached_property
     def _source(self) -> tuple[Tree[Any], int]:
-        return _core.recorded(self._given)
+        return _core.recorded(self.tree)
 
     def __len__(self) -> int:
         return self._source[1]

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from treequest import _core
+from treequest.algos.frugal import FrugalSearch
 from treequest.algos.native import core_options
 from treequest.calls.call import Call
 from treequest.calls.driver import Driver, failure_receipt
@@ -37,6 +38,9 @@ class SearchDriver(Driver):
         self._copies_parents = not workers.copies_arguments
         self._adapters: dict[int, Adapter] = {}
         self._changed = set(range(len(problems)))
+        algorithm = problems[0].algorithm
+        if len(problems) > 1 and isinstance(algorithm, FrugalSearch) and core_options(algorithm):
+            self.run.learn_across_problems()
         for index, problem in enumerate(problems):
             if options := core_options(problem.algorithm):
                 goal = problem.target_score, problem.budget
@@ -91,7 +95,7 @@ class SearchDriver(Driver):
             raise
         if self._on_result:
             cost = (receipt and receipt[0]) or 0.0
-            report = Report(result[0], score, call.action, cost, trial_id)
+            report = Report(result[0], score, call.action, cost, trial_id, problem.name)
             self.callbacks.append(partial(self._on_result, report))
 
     def fail(self, call: Call, error: BaseException, now: float) -> None:

@@ -10,7 +10,7 @@ from treequest.algos.base import Algorithm
 from treequest.algos.native import NativeAlgorithm
 from treequest.calls.outcome import Outcome
 from treequest.calls.records import Records
-from treequest.errors import InvalidResultError
+from treequest.errors import CheckpointError, InvalidResultError
 from treequest.ranker import top_k
 from treequest.run.arguments import Generator
 from treequest.run.result import SearchResult, StopReason
@@ -25,6 +25,7 @@ class Problem:
         generators: Mapping[str, Generator],
         algorithm: Algorithm[Any, Any],
         *,
+        name: Any = None,
         task: Any = None,
         root_state: Any = None,
         start: Iterable[Any] | None = None,
@@ -33,7 +34,9 @@ class Problem:
     ) -> None:
         self.generators, self.algorithm = generators, algorithm
         self.target_score, self.budget = target_score, budget
-        self._given_task, self._root_state = task, root_state
+        self.name = name
+        """In a dataset, where it is the task too."""
+        self._given_task, self._root_state = task if name is None else name, root_state
         self._start = _check_start(start)
         self.state = algorithm.init_tree()
         # A user's own state class need not have a tree, but the records need one to live in.
@@ -58,10 +61,13 @@ class Problem:
         """What keys it in a checkpoint: `task=`, or else its refiners' task, or else its root."""
         if self._given_task is not None:
             return Task.of(self._given_task, "task")
-        texts = [getattr(generator, "task", None) for generator in self.generators.values()]
-        if tasks := sorted({text for text in texts if isinstance(text, str)}):
+        if tasks := self._generator_tasks():
             return Task.of(tasks[0] if len(tasks) == 1 else tasks, "generator")
         return Task.of(self._root_state, "root_state")
+
+    def _generator_tasks(self) -> list[str]:
+        texts = [getattr(generator, "task", None) for generator in self.generators.values()]
+        return sorted({text for text in texts if isinstance(text, str)})
 
     def open(self, checkpoint: Checkpoint) -> None:
         """Resumes this problem's search, if the checkpoint has it."""
@@ -70,6 +76,19 @@ class Problem:
         if stored is not None:
             self.state, self._spare_tree, self.unreadable_nodes = stored
             self.is_resumed = True
+        if self.name is not None:
+            self._check_same_problem(self.writer, checkpoint)
+
+    def _check_same_problem(self, writer: Writer, checkpoint: Checkpoint) -> None:
+        """Names such as 0, 1 and 2 recur in other datasets, whose answers would be wrong here."""
+        stored = (writer.stored_about or {}).get("generator_tasks", [])
+        given = [content_key(text)[:16] for text in self._generator_tasks()]
+        if stored and given and set(stored).isdisjoint(given):
+            raise CheckpointError(
+                f"checkpoint {checkpoint.path} has another task under the name {self.name!r}; "
+                "give this problem another name, or use another file"
+            )
+        writer.about["generator_tasks"] = given or stored
 
     def enter_start(self) -> None:
         """Each solution is labelled by its content, so that a resume finds it there."""

@@ -22,6 +22,8 @@ class Report(Generic[NodeStateT]):
     action: str
     cost: float
     trial_id: str
+    problem: Any = None
+    """Its problem's name, under `search_many`."""
 
 
 @dataclass(frozen=True)

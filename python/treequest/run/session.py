@@ -13,7 +13,7 @@ from treequest.calls.workers import Workers
 from treequest.errors import CheckpointError
 from treequest.run.driver import SearchDriver
 from treequest.run.problem import Problem
-from treequest.run.result import SearchResult, StopReason
+from treequest.run.result import StopReason
 from treequest.store.checkpoint import Checkpoint
 
 # The searches with no key that this process has run to their end, with their limits.
@@ -48,10 +48,7 @@ class Session:
                 self._resume(checkpoint)
             for problem in self.problems:
                 problem.enter_start()
-            on_result = self._options.get("on_result")
-            self.driver = SearchDriver(
-                self.problems, self.limits, self.workers, checkpoint, on_result
-            )
+            self.open_driver(checkpoint)
             self.driver.commit()
             if checkpoint and checkpoint.existed:
                 print(f"treequest: {self.describe_resume(checkpoint)}", file=sys.stderr)
@@ -68,6 +65,10 @@ class Session:
                 error.add_note("The work finished so far is in this exception's `search_result`.")
                 raise
         _finished_keyless.update(filter(None, map(self._keyless_run, self.problems)))
+
+    def open_driver(self, checkpoint: Checkpoint | None) -> None:
+        on_result = self._options.get("on_result")
+        self.driver = SearchDriver(self.problems, self.limits, self.workers, checkpoint, on_result)
 
     def _resume(self, checkpoint: Checkpoint) -> None:
         for problem in self.problems:
@@ -119,7 +120,7 @@ class Session:
     def results(self, reason: StopReason) -> Any:
         return self.problems[0].result(reason)
 
-    def conclude(self) -> SearchResult[Any]:
+    def conclude(self) -> Any:
         driver, now = self.driver, self.workers.now()
         if fault := driver.fault(0, now):
             raise fault

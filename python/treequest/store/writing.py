@@ -43,7 +43,7 @@ class Writer:
         }
         """What can be read of the search without its history."""
         self._former_key: str | None = None
-        self._stored_about: dict[str, Any] | None = None
+        self.stored_about: dict[str, Any] | None = None
         self._stored_shell: bytes | None = None
         self._mark: Mark | None = None
         self._prepared: dict[int, tuple[Any, bytes]] = {}
@@ -53,7 +53,7 @@ class Writer:
         """Notes that the file holds all of `tree`, under `key`."""
         self.take_over(key, about)
         self.about["root"] = about.get("root")
-        self._mark, self._stored_about = _core.end_of_history(tree), about
+        self._mark, self.stored_about = _core.end_of_history(tree), about
 
     def take_over(self, key: str, about: dict[str, Any]) -> None:
         """Writes in the place of the search under `key`."""
@@ -86,7 +86,7 @@ class Writer:
         if discarded:
             entries.append((Stream.DISCARDED, dumps(discarded, tree, "a discarded state")))
         replacing = list(WHOLE_SEARCH) if since is None else []
-        if since is None or self.about != self._stored_about:
+        if since is None or self.about != self.stored_about:
             # First, so that a reader who follows the file knows the search before its history.
             entries.insert(0, (Stream.ABOUT, json.dumps(self.about).encode()))
             replacing.append(Stream.ABOUT)
@@ -102,7 +102,7 @@ class Writer:
 
     def committed(self) -> None:
         self._mark, self._stored_shell = self._next
-        self._stored_about, self._former_key = dict(self.about), None
+        self.stored_about, self._former_key = dict(self.about), None
         self._prepared.clear()
         self._extra.clear()
 

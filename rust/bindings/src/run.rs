@@ -74,6 +74,16 @@ impl Run {
         Self { run: run::Run::new(limits, now), problems: Vec::new(), names: Vec::new() }
     }
 
+    /// Call it before any problem is added.
+    fn learn_across_problems(&mut self) {
+        self.run.learn_across_problems();
+    }
+
+    /// How many problems have reached their target.
+    fn solved(&self) -> usize {
+        self.run.problems().iter().filter(|problem| problem.is_solved).count()
+    }
+
     /// Takes over a search, new or stored, and returns the problem's number.
     fn add_problem(
         &mut self,
@@ -254,6 +264,7 @@ impl Run {
             Stop::TimeLimit => ("time_limit", None),
             Stop::TargetScore => ("target_score", None),
             Stop::Failing => ("failing", None),
+            Stop::Outage => ("outage", None),
             Stop::Refused => ("refused", None),
             Stop::Endless => ("endless", None),
             Stop::Unpriced(lane) => ("unpriced", Some(lane)),

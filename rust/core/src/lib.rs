@@ -13,6 +13,7 @@ pub mod ids;
 pub mod leaders;
 pub mod objective;
 pub mod policy;
+pub mod portfolio;
 pub mod queue;
 pub mod random;
 pub mod run;

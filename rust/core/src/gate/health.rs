@@ -55,6 +55,14 @@ impl Patience {
         self.streak += 1;
     }
 
+    pub fn is_failing(&self) -> bool {
+        self.streak > 0
+    }
+
+    pub fn has_only_failed(&self) -> bool {
+        self.is_failing() && !self.has_answered
+    }
+
     pub fn is_in_doubt(&self) -> bool {
         self.streak >= if self.has_answered { DOUBT_WARM } else { DOUBT_COLD }
     }

@@ -19,6 +19,9 @@ use crate::policy::Horizon;
 /// end: the first where every action is free, and the second where the free ones are preferred.
 const FREE_ANSWERS_OF_ALL: u32 = 16;
 const FREE_ANSWERS_OF_SOME: u32 = 10_000;
+/// A broken problem must not stop the others. But once this many more than can run at once have
+/// begun to fail, with no answer between, the fault is one that they share.
+const FAILING_PROBLEMS: u32 = 64;
 
 /// An action of the run, in the order first seen. Problems share the actions of the same name.
 pub type Lane = usize;
@@ -42,6 +45,8 @@ pub enum Stop {
     TargetScore,
     /// Every action keeps failing.
     Failing,
+    /// One problem after another fails.
+    Outage,
     /// The servers have turned requests away for too long.
     Refused,
     /// There is a `max_cost`, and this action does not say what it costs.
@@ -75,6 +80,7 @@ pub struct Gate {
     overdue: u32,
     ended: u64,
     free_streak: u32,
+    failing_problems: u32,
     fault: Option<Stop>,
 }
 
@@ -89,6 +95,7 @@ impl Gate {
             overdue: 0,
             ended: 0,
             free_streak: 0,
+            failing_problems: 0,
             fault: None,
         }
     }
@@ -148,6 +155,8 @@ impl Gate {
     pub fn limit_reached(&self, now: f64) -> Option<Stop> {
         if self.fault.is_some() {
             self.fault
+        } else if self.failing_problems >= FAILING_PROBLEMS + self.limits.concurrency {
+            Some(Stop::Outage)
         } else if f64::from(self.total.used()) >= self.limits.budget {
             Some(Stop::Budget)
         } else {
@@ -192,11 +201,31 @@ impl Gate {
     /// Drops the actions that must wait: for their server, or for money that is reserved.
     pub fn keep_ready(&self, lanes: &mut Lanes, now: f64) {
         let funds = self.funds();
-        lanes.retain(|&mut lane| {
-            let Action { account, overdue, pace, .. } = &self.actions[lane];
-            now >= pace.opens_at(account.running)
-                && funds.as_ref().is_none_or(|it| it.admits(account, account.running + overdue))
-        });
+        lanes.retain(|&mut lane| self.is_ready(lane, funds.as_ref(), now));
+    }
+
+    fn is_ready(&self, lane: Lane, funds: Option<&Funds>, now: f64) -> bool {
+        let Action { account, overdue, pace, .. } = &self.actions[lane];
+        now >= pace.opens_at(account.running)
+            && funds.is_none_or(|it| it.admits(account, account.running + overdue))
+    }
+
+    /// Whether an action cannot start now, but is worth waiting for.
+    pub fn is_busy(&self, lane: Lane, now: f64) -> bool {
+        let funds = self.funds();
+        !self.is_ready(lane, funds.as_ref(), now)
+            && !self.is_worn_out(lane)
+            && funds.is_none_or(|it| it.can_afford(self.account(lane)))
+    }
+
+    pub fn is_all_busy(&self, now: f64) -> bool {
+        let funds = self.funds();
+        !(0..self.actions.len()).any(|lane| self.is_ready(lane, funds.as_ref(), now))
+    }
+
+    /// A problem's call has failed, and its last one had not.
+    pub fn count_failing_problem(&mut self) {
+        self.failing_problems += 1;
     }
 
     pub fn is_worn_out(&self, lane: Lane) -> bool {
@@ -228,14 +257,23 @@ impl Gate {
         pass
     }
 
-    /// `earlier` is how the same call last ended, if it has.
-    pub fn end(&mut self, lane: Lane, pass: Pass, end: &CallEnd, earlier: Option<CallStatus>) {
+    /// `earlier` is how the same call last ended, if it has. A failure counts against the action
+    /// only if it `is_news`, which that of a problem that always fails is not.
+    pub fn end(
+        &mut self,
+        lane: Lane,
+        pass: Pass,
+        end: &CallEnd,
+        earlier: Option<CallStatus>,
+        is_news: bool,
+    ) {
         self.actions[lane].account.end(end, earlier);
         self.total.end(end, earlier);
-        if earlier.is_none() || end.status.is_answer() {
+        if (earlier.is_none() && is_news) || end.status.is_answer() {
             self.observe_health(lane, end.status);
         }
         if end.status.is_answer() {
+            self.failing_problems = 0;
             self.actions[lane].pace.answered(pass);
             if self.limits.max_cost.is_finite() {
                 self.fault = self.fault.or(self.check_price(lane, end));

@@ -1,41 +1,86 @@
-//! Which problem gets the next call. They take turns.
+//! Which problem gets the next call.
 
-use std::collections::VecDeque;
+use std::collections::BTreeSet;
 
-use super::Problem;
+use super::learning::Learning;
+use super::{Live, Problem, Started};
+use crate::calls::CallEnd;
+use crate::engine::Engine;
 use crate::gate::Gate;
+use crate::portfolio::Choice;
 
-#[derive(Default)]
-pub struct ProblemChoice {
-    turns: VecDeque<usize>,
-    is_queued: Vec<bool>,
+pub enum ProblemChoice {
+    InTurn(Turns),
+    Learnt(Box<Learning>),
 }
 
 impl ProblemChoice {
-    /// The problem is new, or one of its calls has ended.
-    pub fn wake(&mut self, problem: usize) {
-        self.is_queued.resize(self.is_queued.len().max(problem + 1), false);
-        if !std::mem::replace(&mut self.is_queued[problem], true) {
-            self.turns.push_back(problem);
+    pub fn add(&mut self, index: usize, problem: &Problem, engine: &Engine, gate: &mut Gate) {
+        match self {
+            Self::InTurn(turns) => turns.update(index, problem),
+            Self::Learnt(learning) => learning.add_problem(problem, engine, gate),
         }
     }
 
-    /// The next problem that has an action ready.
-    pub fn next(&mut self, problems: &[Problem], gate: &Gate, now: f64) -> Option<usize> {
-        for _ in 0..self.turns.len() {
-            let index = self.turns.pop_front()?;
-            let problem = &problems[index];
-            if problem.stop().is_some() {
-                self.is_queued[index] = false;
-                continue;
-            }
-            self.turns.push_back(index);
-            let mut lanes = problem.candidates(gate);
-            gate.keep_ready(&mut lanes, now);
-            if !problem.is_waiting && !lanes.is_empty() {
-                return Some(index);
-            }
+    pub fn started(&mut self, started: &Started, problem: &Problem) {
+        match self {
+            Self::InTurn(turns) => turns.update(started.problem, problem),
+            Self::Learnt(learning) => learning.started(started, problem),
         }
-        None
+    }
+
+    pub(super) fn ended(&mut self, live: &Live, problem: &Problem, engine: &Engine, end: &CallEnd) {
+        match self {
+            Self::InTurn(turns) => turns.update(live.started.problem, problem),
+            Self::Learnt(learning) => learning.ended(live, problem, engine, end),
+        }
+    }
+
+    pub fn next(&mut self, problems: &[Problem], gate: &Gate, now: f64) -> Option<usize> {
+        match self {
+            // While every action is busy, no time goes on asking each problem.
+            _ if problems.len() > 1 && gate.is_all_busy(now) => None,
+            Self::InTurn(turns) => turns.next(problems, gate, now),
+            Self::Learnt(learning) => learning.next(problems, gate, now),
+        }
+    }
+
+    /// The call that other problems recommend to one that has just been chosen.
+    pub fn advice(&self, problem: usize) -> Option<Choice> {
+        match self {
+            Self::InTurn(_) => None,
+            Self::Learnt(learning) => learning.advice(problem),
+        }
+    }
+}
+
+/// Independent searches: the one with the fewest calls goes first.
+#[derive(Default)]
+pub struct Turns {
+    /// `(calls, problem)` for the problems that have not stopped.
+    order: BTreeSet<(u32, usize)>,
+    /// By problem, the calls under which it was last entered in `order`.
+    entered_with: Vec<u32>,
+}
+
+impl Turns {
+    /// The problem is new, or one of its calls has started or ended.
+    fn update(&mut self, index: usize, problem: &Problem) {
+        self.entered_with.resize(self.entered_with.len().max(index + 1), 0);
+        let before = std::mem::replace(&mut self.entered_with[index], problem.used);
+        self.order.remove(&(before, index));
+        if problem.stop().is_none() {
+            self.order.insert((problem.used, index));
+        }
+    }
+
+    /// The first problem that has an action ready.
+    fn next(&self, problems: &[Problem], gate: &Gate, now: f64) -> Option<usize> {
+        let mut order = self.order.iter().map(|&(_, index)| index);
+        order.find(|&index| {
+            let mut lanes = problems[index].candidates(gate);
+            gate.keep_ready(&mut lanes, now);
+            !problems[index].is_waiting && !lanes.is_empty()
+        })
     }
 }

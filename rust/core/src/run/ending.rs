@@ -40,7 +40,12 @@ impl Run {
         engine.end_call(&end)?;
 
         let earlier = (standing != Standing::OnTime).then_some(CallStatus::TimedOut);
-        self.gate.end(started.lane, pass, &end, earlier);
+        let patience = &self.problems[started.problem].patience;
+        let is_news = self.problems.len() == 1 || !patience.has_only_failed();
+        if status == CallStatus::Failed && !patience.is_failing() {
+            self.gate.count_failing_problem();
+        }
+        self.gate.end(started.lane, pass, &end, earlier, is_news);
         if let Some(refusal) = refusal {
             self.gate.slow_down(started.lane, pass, refusal, now);
         }
@@ -75,7 +80,7 @@ impl Run {
             Some(false) => {}
             None => problem.patience.set_drafted(started.lane, false),
         }
-        self.choice.wake(started.problem);
+        self.choice.ended(live, &self.problems[started.problem], engine, end);
         self.reconsider();
     }
 

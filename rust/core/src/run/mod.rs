@@ -4,12 +4,13 @@
 
 mod choice;
 mod ending;
+mod learning;
 mod problem;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use self::choice::ProblemChoice;
+use self::choice::{ProblemChoice, Turns};
 pub use self::ending::Ending;
 pub use self::problem::{Goal, Problem};
 use crate::calls::{CallStart, Purpose};
@@ -62,11 +63,16 @@ impl Run {
         Self {
             gate: Gate::new(limits, now),
             problems: Vec::new(),
-            choice: ProblemChoice::default(),
+            choice: ProblemChoice::InTurn(Turns::default()),
             live: FxHashMap::default(),
             waiting: Vec::new(),
             tickets: 0,
         }
+    }
+
+    /// Lets the problems learn from each other. Call it before any is added.
+    pub fn learn_across_problems(&mut self) {
+        self.choice = ProblemChoice::Learnt(Box::default());
     }
 
     pub fn gate(&self) -> &Gate {
@@ -88,8 +94,9 @@ impl Run {
         goal: Goal,
         at: Micros,
     ) -> Result<usize> {
-        self.problems.push(Problem::resume(engine, &mut self.gate, actions, goal, at)?);
-        self.choice.wake(self.problems.len() - 1);
+        let problem = Problem::resume(engine, &mut self.gate, actions, goal, at)?;
+        self.choice.add(self.problems.len(), &problem, engine, &mut self.gate);
+        self.problems.push(problem);
         Ok(self.problems.len() - 1)
     }
 
@@ -153,6 +160,7 @@ impl Run {
         now: f64,
     ) -> Result<Option<(Proposal, Lane)>> {
         let (problem, gate) = (&self.problems[index], &self.gate);
+        let advice = self.choice.advice(index).filter(|it| ready.contains(&it.action));
         let Some(&first) = ready.first() else { return Ok(None) };
         if problem.patience.is_in_doubt() {
             return Ok(Some((Proposal::draft(engine.intern(gate.name(first))), first)));
@@ -164,7 +172,9 @@ impl Run {
         engine.set_horizon(horizon);
         // A fixed rule waits for the action that it wants, or a short pause would rewrite its plan.
         let mut offered = ready.clone();
-        if !engine.config().is_random() {
+        if let Some(advice) = advice {
+            offered.retain(|lane| *lane == advice.action);
+        } else if !engine.config().is_random() {
             offered = problem.candidates(gate);
             offered.retain(|lane| ready.contains(lane) || !gate.is_worn_out(*lane));
         }
@@ -173,7 +183,10 @@ impl Run {
         if problem.running > 0 && !engine.has_free_slot() {
             return Ok(None);
         }
-        let proposal = engine.propose(&mut rng())?;
+        let mut proposal = engine.propose(&mut rng())?;
+        if let Some(advice) = advice {
+            proposal = learning::steer(engine, proposal, advice.kind);
+        }
         let lane = offered[engine.actions().place(proposal.action).unwrap_or(0)];
         Ok(ready.contains(&lane).then_some((proposal, lane)))
     }
@@ -198,6 +211,7 @@ impl Run {
         self.tickets += 1;
         let started = Started { ticket: self.tickets, problem, lane, call, parent, purpose };
         let pass = self.gate.start(lane, now);
+        self.choice.started(&started, &self.problems[problem]);
         self.live.insert(started.ticket, Live { started, pass, standing: Standing::OnTime });
         Ok(started)
     }

@@ -62,10 +62,12 @@ impl Problem {
             }
         }
         let calls = engine.calls();
+        let has_answered = calls.total().answers > 0;
         for (action, &lane) in (0..).map(ActionId).zip(&known) {
             gate.carry_over(lane, &calls.account(action));
         }
-        for end in calls.ends() {
+        // A search that never had an answer may have been at fault itself.
+        for end in calls.ends().iter().filter(|_| has_answered) {
             gate.observe_health(known[calls.start(end.call).action.index()], end.status);
         }
         let mut problem = Self {

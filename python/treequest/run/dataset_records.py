@@ -1,0 +1,67 @@
+"""The records of many problems, as one sequence."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from operator import attrgetter
+from typing import Any, overload
+
+import numpy
+
+from treequest.calls.records import CallRecord, Records
+
+_values_of = attrgetter(*(field.name for field in fields(CallRecord)))
+
+
+@dataclass(slots=True)
+class DatasetRecord(CallRecord):
+    """A `CallRecord` that names its problem. `call`, `parent` and `node` count within that.
+
+    >>> import treequest as tq
+    >>> problems = {"a": lambda parent: ("A", 0.5), "b": lambda parent: ("B", 0.7)}
+    >>> [(it.problem, it.score) for it in tq.search_many(problems, budget=2).records]
+    [('a', 0.5), ('b', 0.7)]
+    """
+
+    problem: Any
+
+
+class DatasetRecords(Sequence[DatasetRecord]):
+    """In the order that the calls started. Each is built when it is read."""
+
+    def __init__(self, records: Mapping[Any, Records]) -> None:
+        self._problems = list(records.items())
+
+    @cached_property
+    def _order(self) -> Any:
+        """A row of `(problem, call)` per record."""
+        lengths = [len(records) for _, records in self._problems]
+        starts = (it.started_at for _, records in self._problems for it in records)
+        problems = numpy.repeat(numpy.arange(len(lengths)), lengths)
+        calls = numpy.concatenate([numpy.arange(length) for length in lengths])
+        order = numpy.lexsort((calls, numpy.fromiter(starts, float)))
+        return numpy.column_stack((problems, calls))[order]
+
+    def __len__(self) -> int:
+        return sum(len(records) for _, records in self._problems)
+
+    @overload
+    def __getitem__(self, index: int) -> DatasetRecord: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[DatasetRecord]: ...
+    def __getitem__(self, index: int | slice) -> DatasetRecord | list[DatasetRecord]:
+        if isinstance(index, slice):
+            return list(map(self._read, self._order[index]))
+        return self._read(self._order[index])
+
+    def __iter__(self) -> Iterator[DatasetRecord]:
+        return map(self._read, self._order)
+
+    def __repr__(self) -> str:
+        return f"DatasetRecords({len(self)} calls)"
+
+    def _read(self, row: Any) -> DatasetRecord:
+        problem, call = row.tolist()
+        name, records = self._problems[problem]
+        values: tuple[Any, ...] = (*_values_of(records[call]), name)
+        return DatasetRecord(*values)

@@ -1,0 +1,97 @@
+//! What a call is expected to cost. Costs are handled as logarithms, so no unit matters.
+
+use super::features::{CONSTANT, FEATURES, Features, Offset};
+use super::regression::Regression;
+
+/// A free call still takes time. It is priced at this share of the cheapest paid one, so that a
+/// problem on which a free action keeps missing is passed on in the end.
+const FREE_PRICE: f64 = 0.05;
+/// The standard deviation of a log cost around its prediction.
+const NOISE: f64 = 0.5;
+
+#[derive(Clone, Copy, Default)]
+struct Counts {
+    ended: u32,
+    paid: u32,
+    free: u32,
+}
+
+#[derive(Clone)]
+pub struct Prices {
+    log_cost: Regression,
+    counts: Vec<Counts>,
+    /// The first log cost, from which the regression measures.
+    origin: Option<f64>,
+    /// The lowest and the highest log price of an action.
+    cheapest: f64,
+    dearest: f64,
+}
+
+impl Default for Prices {
+    fn default() -> Self {
+        let mut shared = [(0.0, 0.2); FEATURES];
+        shared[CONSTANT].1 = 1.0;
+        Self {
+            log_cost: Regression::new(shared, [5.0, 0.2, 0.2, 0.1]),
+            counts: Vec::new(),
+            origin: None,
+            cheapest: 0.0,
+            dearest: 0.0,
+        }
+    }
+}
+
+impl Prices {
+    fn counts(&self, action: usize) -> Counts {
+        self.counts.get(action).copied().unwrap_or_default()
+    }
+
+    pub fn is_untried(&self, action: usize) -> bool {
+        self.counts(action).ended == 0
+    }
+
+    pub fn observe(
+        &mut self,
+        action: usize,
+        features: &Features,
+        cost: Option<f64>,
+        offset: &mut Offset,
+    ) {
+        if self.counts.len() <= action {
+            self.counts.resize(action + 1, Counts::default());
+        }
+        let counts = &mut self.counts[action];
+        counts.ended += 1;
+        counts.free += u32::from(cost == Some(0.0));
+        let Some(cost) = cost.filter(|&cost| cost > 0.0 && cost.is_finite()) else { return };
+        counts.paid += 1;
+        let log_cost = cost.ln() - *self.origin.get_or_insert(cost.ln());
+        self.log_cost.observe_value(action, features, log_cost - offset.mean(1.0), NOISE);
+        offset.add(log_cost - self.log_cost.predict(action, features));
+        let usual = self.log_cost.weight(action, CONSTANT);
+        (self.cheapest, self.dearest) = (self.cheapest.min(usual), self.dearest.max(usual));
+    }
+
+    /// The price of a call, relative to the first. `running` counts the action's running calls.
+    pub fn price(&self, action: usize, features: &Features, offset: Offset, running: u32) -> f64 {
+        let Counts { ended, paid, free } = self.counts(action);
+        let (log_price, factor) = if paid > 0 {
+            (self.log_cost.predict(action, features), f64::from(paid) / f64::from(paid + free))
+        } else if free > 0 {
+            (self.cheapest, if self.origin.is_some() { FREE_PRICE } else { 1.0 })
+        } else if ended > 0 {
+            ((self.cheapest + self.dearest) / 2.0, 1.0)
+        } else if running == 0 {
+            // It may be the cheapest, and one call will tell.
+            (self.cheapest, 1.0)
+        } else {
+            (self.dearest, f64::from(1 + running))
+        };
+        factor * (log_price + offset.mean(1.0)).exp()
+    }
+
+    /// The highest price that is worth paying with `money` to spend on each call.
+    pub fn affordable(&self, money: f64) -> f64 {
+        self.origin.map_or(0.0, |origin| (money.max(0.0).ln() - origin).min(self.dearest).exp())
+    }
+}
