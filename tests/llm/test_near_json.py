@@ -35,6 +35,7 @@ def read(text):
         '"use {"answer": "x"} here"',
         '"a"} b"',
         '"a"} {b"',
+        '"a"} {"b": "c"',
         '"a", b: "c"',
         '"first", "answer": "second"',
         "'it's'",

@@ -7,6 +7,7 @@ from treequest.llm.near_json import objects_in
 from treequest.llm.protocol import SchemaT
 
 _MOST_PROBLEMS_SHOWN = 8
+_SEVERAL = "it holds several different JSON objects, not one"
 
 
 def parse(text: str, schema: type[SchemaT]) -> SchemaT:
@@ -21,10 +22,13 @@ def parse(text: str, schema: type[SchemaT]) -> SchemaT:
             answers.append(schema.model_validate_json(candidate))
         except ValidationError as error:
             problem = _describe(error)
+            if answers:
+                # It may be the model's correction of the one before.
+                raise InvalidReplyError(_SEVERAL, text) from None
     if not answers:
         raise InvalidReplyError(problem, text)
     if any(answer != answers[0] for answer in answers[1:]):
-        raise InvalidReplyError("it holds several different JSON objects, not one", text)
+        raise InvalidReplyError(_SEVERAL, text)
     return answers[0]
 
 

@@ -15,7 +15,7 @@ _TAGS = {
 # These could be an answer's own XML, so they are reasoning only if an answer follows.
 _PLAIN_TAGS = {"<thought>": "</thought>", "<thinking>": "</thinking>"}
 _CLOSING_TAG = re.compile("|".join(map(re.escape, _TAGS.values())))
-_MOST_MENTIONS = 100
+_MOST_MENTIONS = 20
 
 
 def split_message(message: dict[str, Any]) -> tuple[str, str]:

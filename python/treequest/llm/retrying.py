@@ -1,6 +1,7 @@
 """Who waits when a request fails. The SDK never does, so that retries do not multiply."""
 
 import logging
+import random
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +17,8 @@ LONGEST_WAIT = 600.0
 
 is_scoring: ContextVar[bool] = ContextVar("is_scoring", default=False)
 _urls_that_answered: set[str] = set()
+# Not the global generator, which a user may have seeded.
+_chance = random.SystemRandom()
 
 
 @contextmanager
@@ -44,6 +47,8 @@ class Retries:
         """The seconds to wait before another attempt, or None to raise the failure."""
         self._attempt += 1
         delay = _core.backoff_seconds(self._attempt, refusal.retry_after if refusal else None)
+        # Calls that were refused together should not all come back together.
+        delay *= _chance.uniform(1, 1.5)
         call = current_call()
         if refusal and call is not None:
             if not (call.usage.calls or is_scoring.get()):

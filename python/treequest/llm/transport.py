@@ -5,6 +5,7 @@ import functools
 import importlib
 import logging
 import os
+import threading
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import aclosing, closing
@@ -41,7 +42,10 @@ class NoResponse(NamedTuple):
 
 
 def send(endpoint: Endpoint, request: dict[str, Any]) -> Response | NoResponse:
-    client = _plain_client(os.getpid(), _Settings.of(endpoint))
+    settings, process_id = _Settings.of(endpoint), os.getpid()
+    # Or each of a search's first calls would make a client, and load the certificates for it.
+    with _locks_by_process.setdefault(process_id, threading.Lock()):
+        client = _plain_client(process_id, settings)
     deadline = time.monotonic() + endpoint.timeout
     # A socket's timeout starts again with each byte, so only another thread can keep a deadline.
     receiving = in_thread(_receive, client, endpoint, request, deadline)
@@ -163,6 +167,7 @@ def _plain_client(process_id: int, settings: _Settings) -> Any:
     return settings.client(openai.OpenAI, openai.DefaultHttpxClient)
 
 
+_locks_by_process: dict[int, threading.Lock] = {}
 _async_clients: dict[object, tuple[openai.AsyncOpenAI, AsyncIterator[None]]] = {}
 
 
@@ -189,9 +194,12 @@ def _redact_log(record: logging.LogRecord) -> bool:
     message = record.getMessage()
     if (redacted := redact_message(message)) != message:
         record.msg, record.args = redacted, ()
+    if record.exc_info:
+        record.exc_text = redact_message(logging.Formatter().formatException(record.exc_info))
+        record.exc_info = None
     return True
 
 
-# httpx logs each URL with its query, and some versions of the SDK log each request's body.
+# httpx logs each URL with its query, and some versions of the SDK log bodies and tracebacks.
 for _name in (_http.__name__, "openai._base_client"):
     logging.getLogger(_name).addFilter(_redact_log)
