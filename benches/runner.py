@@ -59,6 +59,31 @@ async def one_second(parent: object) -> tuple[str, float]:
     return instant(parent)
 
 
+def ask_and_tell(calls: int) -> None:
+    algo = tq.FrugalSearch()
+    state = algo.init_tree()
+    for _ in range(calls):
+        state, trial = algo.ask(state, ["generate"])
+        state = algo.tell(state, trial.trial_id, instant(trial.parent_state))
+
+
+def priced(parent: object) -> Any:
+    return tq.Outcome("answer", random.random(), cost=1.0)
+
+
+def compare_with_the_bare_loop(calls: int = 100_000) -> None:
+    ways = {
+        "`ask` and `tell`": lambda: ask_and_tell(calls),
+        "`tq.search`": lambda: tq.search(instant, budget=calls, progress=False),
+        "With `Outcome`s and `max_cost`": lambda: tq.search(priced, max_cost=calls, progress=False),
+    }
+    rounds = [[timed(way) / calls for way in ways.values()] for _ in range(7)]
+    best = [min(times) for times in zip(*rounds, strict=True)]
+    print_row("Serial", "Time per call", "Times the loop", header=True)
+    for name, seconds in zip(ways, best, strict=True):
+        print_row(name, duration(seconds), ratio(seconds, best[0]))
+
+
 def main(folder: Path) -> None:
     theirs = run_cases("runner.py", [{}], oracle=True)[0]["seconds"]
     busy = Model().total / WORKERS
@@ -71,8 +96,13 @@ def main(folder: Path) -> None:
         ours = timed(tq.search, Model(), budget=CALLS, concurrency=WORKERS, **options)
         print_row(name, duration(ours), f"{busy / ours:.0%}", ratio(theirs, ours))
 
+    compare_with_the_bare_loop()
     print_row(
-        "Overhead a call", "No checkpoint", "Checkpoint", "Checkpoint of 100,000 nodes", header=True
+        "Overhead per call",
+        "No checkpoint",
+        "Checkpoint",
+        "Checkpoint of 100,000 nodes",
+        header=True,
     )
     tq.save(tq.search(instant, budget=10**5, progress=False), folder / "large.db")
     for name, generate, concurrency in [

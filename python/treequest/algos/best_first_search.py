@@ -13,7 +13,14 @@ class BFSState(SearchState[NodeStateT]):
 
 
 class BestFirstSearchAlgo(NativeAlgorithm[NodeStateT, BFSState[NodeStateT]]):
-    """Samples each action `num_samples` times on the best node not yet expanded."""
+    """Samples each action `num_samples` times on the best node not yet expanded.
+
+    >>> import treequest as tq
+    >>> algo = tq.BestFirstSearchAlgo(num_samples=3)
+    >>> state = algo.step(algo.init_tree(), {"model": lambda parent: ("an answer", 0.7)})
+    >>> tq.top_k(state, algo, k=1)
+    [('an answer', 0.7)]
+    """
 
     _policy = "BestFirstSearchAlgo"
     _state_class = BFSState

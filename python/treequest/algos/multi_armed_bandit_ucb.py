@@ -21,7 +21,14 @@ class UCBState(SearchState[NodeStateT]):
 
 
 class MultiArmedBanditUCBAlgo(NativeAlgorithm[NodeStateT, UCBState[NodeStateT]]):
-    """Always drafts afresh, with the action whose upper confidence bound is highest."""
+    """Always drafts afresh, with the action whose upper confidence bound is highest.
+
+    >>> import treequest as tq
+    >>> algo = tq.MultiArmedBanditUCBAlgo()
+    >>> state = algo.step(algo.init_tree(), {"model": lambda parent: ("an answer", 0.7)})
+    >>> tq.top_k(state, algo, k=1)
+    [('an answer', 0.7)]
+    """
 
     _policy = "MultiArmedBanditUCBAlgo"
     _state_class = UCBState

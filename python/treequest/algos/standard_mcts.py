@@ -29,7 +29,14 @@ class MCTSState(SearchState[NodeStateT]):
 
 
 class StandardMCTS(NativeAlgorithm[NodeStateT, MCTSState[NodeStateT]]):
-    """Walks to a leaf by the PUCT rule, and samples each action `samples_per_action` times."""
+    """Walks to a leaf by the PUCT rule, and samples each action `samples_per_action` times.
+
+    >>> import treequest as tq
+    >>> algo = tq.StandardMCTS(samples_per_action=3)
+    >>> state = algo.step(algo.init_tree(), {"model": lambda parent: ("an answer", 0.7)})
+    >>> tq.top_k(state, algo, k=1)
+    [('an answer', 0.7)]
+    """
 
     _policy = "StandardMCTS"
     _state_class = MCTSState

@@ -13,7 +13,14 @@ class ToTBFSState(SearchState[NodeStateT]):
 
 
 class TreeOfThoughtsBFSAlgo(NativeAlgorithm[NodeStateT, ToTBFSState[NodeStateT]]):
-    """Gives each of the `breadth_limit` best nodes of a level about `size_limit` children."""
+    """Gives each of the `breadth_limit` best nodes of a level about `size_limit` children.
+
+    >>> import treequest as tq
+    >>> algo = tq.TreeOfThoughtsBFSAlgo(breadth_limit=2, size_limit=4)
+    >>> state = algo.step(algo.init_tree(), {"model": lambda parent: ("an answer", 0.7)})
+    >>> tq.top_k(state, algo, k=1)
+    [('an answer', 0.7)]
+    """
 
     _policy = "TreeOfThoughtsBFSAlgo"
     _state_class = ToTBFSState

@@ -208,6 +208,8 @@ class Runner:
             return None
         if until is None:
             return None
+        if self._give_up_at is None:
+            until = min(until, self._deadline)
         now = self._workers.now()
         if self._timeouts:
             self._timeouts.start_clocks(len(self._on_time) + len(self._late), now)

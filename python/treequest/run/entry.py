@@ -31,12 +31,12 @@ def search(
     Any exception that leaves, `KeyboardInterrupt` too, has the work so far as `search_result`.
 
     >>> import treequest as tq
-    >>> def halve(parent):
-    ...     milliseconds = (parent or 800) / 2
-    ...     return milliseconds, milliseconds
-    >>> result = tq.search(halve, budget=100, direction="minimize", target_score=100, seed=0)
+    >>> milliseconds = iter([400, 250, 90, 80])
+    >>> def generate(parent):
+    ...     return "a program", next(milliseconds)
+    >>> result = tq.search(generate, budget=4, direction="minimize", target_score=100)
     >>> result.best_score, result.stop_reason
-    (100.0, 'target_score')
+    (90.0, 'target_score')
 
     Args:
         generate: `generate(parent_state)` returns `(state, score)` or an `Outcome`. Give one

@@ -22,6 +22,12 @@ class ABMCTSAAlgoState(SearchState[NodeStateT]):
 class ABMCTSA(NativeAlgorithm[NodeStateT, ABMCTSAAlgoState[NodeStateT]]):
     """At each node, Thompson sampling decides between a new child and going deeper.
 
+    >>> import treequest as tq
+    >>> algo = tq.ABMCTSA("beta", seed=0)
+    >>> state = algo.step(algo.init_tree(), {"model": lambda parent: ("an answer", 0.7)})
+    >>> tq.top_k(state, algo, k=1)
+    [('an answer', 0.7)]
+
     Args:
         dist_type: "gaussian" or "beta".
         reward_average_priors: the expected score of every action, or of each by name.

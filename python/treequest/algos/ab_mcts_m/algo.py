@@ -36,6 +36,12 @@ class ABMCTSMState(SearchState[NodeStateT]):
 class ABMCTSM(NativeAlgorithm[NodeStateT, ABMCTSMState[NodeStateT]]):
     """Thompson sampling under a model in which the subtrees of a node share what they learn.
 
+    >>> import treequest as tq
+    >>> algo = tq.ABMCTSM(seed=0)
+    >>> state = algo.step(algo.init_tree(), {"model": lambda parent: ("an answer", 0.7)})
+    >>> tq.top_k(state, algo, k=1)
+    [('an answer', 0.7)]
+
     Args:
         enable_pruning: whether to stop descending into subtrees whose scores are mostly the same.
         reward_average_priors: the expected score of every action, or of each by name.
