@@ -60,7 +60,12 @@ async def in_tasks(parent):
     return "x", 0.5
 
 
-@pytest.mark.parametrize("generate", [in_a_pool, in_tasks])
+def in_a_search(parent):
+    tq.search(lambda _: (ask_model() or "x", 0.5), budget=2, concurrency=2)
+    return "x", 0.5
+
+
+@pytest.mark.parametrize("generate", [in_a_pool, in_tasks, in_a_search])
 @pytest.mark.parametrize("executor", [None, ThreadPoolExecutor(3)])
 def test_model_calls_are_metered_anywhere_in_a_generator(generate, executor):
     result = tq.search(generate, budget=30, concurrency=3, executor=executor)

@@ -254,12 +254,13 @@ def test_ctrl_c_at_any_moment_keeps_finished_work(concurrency):
     assert signal.signal(signal.SIGINT, previous) is signal.default_int_handler
 
 
-def test_cancelling_asearch_cancels_its_calls():
+@pytest.mark.parametrize(("seconds", "grace", "stored"), [(60, 0, 0), (1, 600, 3)])
+def test_cancelling_asearch_stores_its_calls_within_the_grace(seconds, grace, stored):
     started, cancelled = itertools.count(), []
 
     async def generate(parent):
         try:
-            await asyncio.sleep(0 if next(started) < 5 else 60)
+            await asyncio.sleep(0 if next(started) < 5 else seconds)
         except asyncio.CancelledError:
             cancelled.append(parent)
             raise
@@ -267,9 +268,10 @@ def test_cancelling_asearch_cancels_its_calls():
 
     async def main():
         with pytest.raises(TimeoutError) as caught:
-            await asyncio.wait_for(tq.asearch(generate, budget=99, concurrency=3), 0.5)
+            await asyncio.wait_for(tq.asearch(generate, budget=99, concurrency=3, grace=grace), 0.5)
         await asyncio.sleep(0.05)
-        assert len(cancelled) == 3 and len(caught.value.__cause__.search_result.tree) == 6
+        assert len(cancelled) == 3 - stored
+        assert len(caught.value.__cause__.search_result.tree) == 6 + stored
 
     asyncio.run(main())
 

@@ -65,7 +65,9 @@ def perform_remotely(call: Call) -> Reply:
 
 
 def unpack_reply(call: Call, reply: Reply) -> None:
-    call.usage, call.seconds = reply.usage or NO_USAGE, reply.seconds
+    call.seconds = reply.seconds
+    if reply.usage:
+        call.add(reply.usage)
     with suppress(Exception):
         call.notes = pickle.loads(reply.notes) if reply.notes else None
     try:

@@ -50,6 +50,7 @@ class Runner:
         """Set once the run is stopping."""
         self._signals: list[int] = []
         self._in_user_code = self._said_stalled = self._callback_failed = False
+        self._outer_call = current_call()
         self._grace_timer: threading.Timer | None = None
 
     def run(self) -> None:
@@ -74,7 +75,7 @@ class Runner:
             for wait in self._steps():
                 try:
                     await (self._workers.await_waking(wait) if isinstance(wait, float) else wait)
-                except (asyncio.CancelledError, GeneratorExit):
+                except GeneratorExit:
                     raise
                 except BaseException as error:
                     self._interrupt(error, in_callback=not isinstance(wait, float))
@@ -136,6 +137,7 @@ class Runner:
             unsent.reverse()
             while unsent:
                 on_time.add(call := unsent[-1])
+                call.outer = self._outer_call
                 self._in_user_code = workers.is_inline
                 workers.start(call)
                 self._in_user_code = False
@@ -160,13 +162,17 @@ class Runner:
         try:
             if error is None:
                 self._driver.answer(call, now)
-            elif call.is_lost or _stops_the_program(error):
+            elif call.is_lost or _stops_the_program(error) or self._is_cancelled_with(error):
                 self._driver.lose(call, now)
                 self._stop(error)
             else:
                 self._driver.fail(call, error, now)
         except Exception as refusal:
             self._stop(refusal)
+
+    def _is_cancelled_with(self, error: BaseException) -> bool:
+        """A loop that shuts down cancels the run and its calls together."""
+        return all(isinstance(it, asyncio.CancelledError) for it in (error, self._error))
 
     def _expire(self, timeouts: Timeouts, now: float) -> None:
         for call in timeouts.newly_overdue(now):
@@ -276,7 +282,7 @@ class Runner:
 
     def _listen(self) -> None:
         # A search inside another's call is part of that call, and is left to finish.
-        is_outermost = current_call() is None and not self._workers.is_simulated
+        is_outermost = self._outer_call is None and not self._workers.is_simulated
         if is_outermost and threading.current_thread() is threading.main_thread():
             signals.listen(self._on_signal)
 

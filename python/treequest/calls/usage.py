@@ -68,6 +68,13 @@ class CallMeter(Meter):
     notes: dict[str, Any] | None = None
     direction = "maximize"
     """Which way the search that made the call counts scores."""
+    outer: "CallMeter | None" = None
+    """The call inside which this one's search or workflow runs. It pays for this one too."""
+
+    def add(self, usage: Usage) -> None:
+        super().add(usage)
+        if self.outer:
+            self.outer.add(usage)
 
 
 # Context variables keep concurrent calls of one model apart, and see through wrappers.
