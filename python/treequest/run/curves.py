@@ -114,14 +114,17 @@ def _values(
 def _steps(result: SearchResult[Any]) -> list[_Step]:
     """In the order that they ended. Solutions that took no call come first, at minus infinity."""
     steps, made = [], set()
+    tree = getattr(result.search_tree, "tree", None)
+    is_measured = getattr(tree, "measurements", 0) > 0
     for record in result.records:
         if record.ended_at is not None and record.status != "refused":
             score = record.score if record.kind == "generate" else None
+            if is_measured and record.node is not None:
+                score = result.tree.get_node(record.node).estimate
             steps.append(_Step(record.ended_at, record.cost or 0.0, score, record.metrics))
             made.add(record.node)
     made.discard(None)
-    tree = getattr(result.search_tree, "tree", None)
     if tree is not None and len(tree) - 1 > len(made):
         given = (node for node in tree.root.children if node.expand_idx not in made)
-        steps += [_Step(-math.inf, 0.0, node.score, {}) for node in given]
+        steps += [_Step(-math.inf, 0.0, node.estimate, {}) for node in given]
     return sorted(steps, key=lambda step: step.ended_at)

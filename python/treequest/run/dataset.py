@@ -93,6 +93,8 @@ class DatasetResult(Mapping[NameT, SearchResult[NodeStateT]]):
         """
         results = self._results.values()
         table = Table(problem=list(self), best_score=[it.best_score for it in results])
+        if any(it.best_error is not None for it in results):
+            table["best_error"] = [it.best_error for it in results]
         table["action"] = list(map(_best_action, results))
         for column in ("calls", "failures", "cost", "stop_reason"):
             table[column] = [getattr(it, column) for it in results]
@@ -102,6 +104,8 @@ class DatasetResult(Mapping[NameT, SearchResult[NodeStateT]]):
         self, metric: str | None = None, *, k: int = 1, missing: float | None = None
     ) -> Curve:
         """The mean over problems of the best score so far, against calls and against money.
+
+        With `rescore`, each answer counts at its final estimate, from the call that made it.
 
         >>> import treequest as tq
         >>> answers = iter([(0.9, 0.0), (0.8, 1.0)])

@@ -18,6 +18,7 @@ from treequest.errors import CheckpointError, InvalidResultError
 from treequest.redaction import error_text
 from treequest.run.adapter import Adapter
 from treequest.run.copying import IMMUTABLE, own_copy
+from treequest.run.measuring import measured_score
 from treequest.run.problem import Problem
 from treequest.run.result import Report
 from treequest.store.checkpoint import Checkpoint
@@ -47,6 +48,8 @@ class SearchDriver(Driver):
                 self.run.add_problem(problem.tree, options, problem.generators, *goal)
             else:
                 self._adapters[index] = Adapter(problem, self.run)
+            if problem.rescore:
+                self.run.allow_measuring(index)
             for node in problem.unreadable_nodes:
                 self.run.close_node(index, node)
 
@@ -61,7 +64,7 @@ class SearchDriver(Driver):
             problem = self.problems[index]
             if type(parent) not in IMMUTABLE and self._copies_parents:
                 parent = own_copy(parent, problem.tree)
-            call = Call(ticket, index, action, problem.generators[action], parent)
+            call = Call(ticket, index, action, problem.functions[action], parent)
             call.direction = problem.direction
             return call
         return None
@@ -70,6 +73,8 @@ class SearchDriver(Driver):
         """A result that is refused goes on record, and travels on the exception as `result`."""
         result, problem = call.result, self.problems[call.problem]
         self._changed.add(call.problem)
+        if problem.rescore and self._is_measurement(call):
+            return self._enter_measurement(call, now)
         trial_id = self._trial_id(call) if self._on_result or self._adapters else ""
         try:
             if type(result) is not tuple and isinstance(result, Outcome):
@@ -98,8 +103,22 @@ class SearchDriver(Driver):
             report = Report(result[0], score, call.action, cost, trial_id, problem.name)
             self.callbacks.append(partial(self._on_result, report))
 
+    def _is_measurement(self, call: Call) -> bool:
+        return call.action not in self.problems[call.problem].generators
+
+    def _enter_measurement(self, call: Call, now: float) -> None:
+        result = call.result
+        try:
+            receipt = result._receipt(call) if isinstance(result, Outcome) else make_receipt(call)
+            self.run.answer(call.ticket, (True, measured_score(result)), receipt, call.seconds, now)
+        except InvalidResultError as error:
+            error.result, cost = result, getattr(result, "cost", None)
+            self.end(call, "rejected", failure_receipt(call, error_text(error), cost, result), now)
+            raise
+
     def fail(self, call: Call, error: BaseException, now: float) -> None:
-        if (answer := getattr(error, "answer", None)) is not None:
+        answer = getattr(error, "answer", None)
+        if answer is not None and not self._is_measurement(call):
             self._keep(call, (answer, None))
         super().fail(call, error, now)
 
@@ -113,7 +132,7 @@ class SearchDriver(Driver):
     ) -> None:
         self._changed.add(call.problem)
         try:
-            if adapter := self._adapters.get(call.problem):
+            if (adapter := self._adapters.get(call.problem)) and not self._is_measurement(call):
                 adapter.end(call.ticket, status, (receipt and receipt[4]) or "")
         finally:
             super().end(call, status, receipt, now, retry_after)

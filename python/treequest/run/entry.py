@@ -53,6 +53,9 @@ def search(
         task: text or JSON that tells this search from the others in the checkpoint.
         root_state: the parent of a fresh draft.
         start: `(state, score)` pairs for solutions that you already have.
+        rescore: for noisy scores. `rescore(state)` returns a fresh score or an `Outcome`, and may
+            be async. Some calls then go on measuring the leaders again, and the best answer is the
+            one with the best estimate. A refiner with a judge brings its own; `False` declines it.
         algorithm: any `Algorithm`. By default, `FrugalSearch()`.
         direction: "maximize" (the default) or "minimize".
         score_range: `(low, high)`, for the algorithms that otherwise need scores from 0 to 1.
@@ -106,6 +109,7 @@ def open_search(
         task=get("task"),
         root_state=get("root_state"),
         start=get("start"),
+        rescore=get("rescore"),
         target_score=None if target is None else _checks.number("target_score", target),
     )
     workers = workers or choose_workers(limits, get("executor"), loop)

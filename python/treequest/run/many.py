@@ -116,7 +116,8 @@ def open_dataset(
         except (TypeError, ValueError) as error:
             raise type(error)(f"problem {name!r}: {error}") from None
         seeded = _with_own_seed(algorithm, index)
-        checked.append(Problem(generators, seeded, name=name, target_score=target, budget=each))
+        goal: dict[str, Any] = {"target_score": target, "budget": each, "rescore": get("rescore")}
+        checked.append(Problem(generators, seeded, name=name, **goal))
     workers = workers or choose_workers(limits, get("executor"), loop)
     return DatasetSession(checked, limits, workers, options)
 

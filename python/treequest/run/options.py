@@ -27,6 +27,7 @@ class RunOptions(TypedDict, total=False):
     score_range: tuple[float, float] | None
     seed: int | None
     progress: bool | None
+    rescore: Callable[[Any], Any] | Literal[False] | None
     on_result: Callable[[Report[Any]], Any] | None
 
 

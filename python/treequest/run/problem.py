@@ -13,6 +13,7 @@ from treequest.calls.records import Records
 from treequest.errors import CheckpointError, InvalidResultError
 from treequest.ranker import top_k
 from treequest.run.arguments import Generator
+from treequest.run.measuring import choose_rescore
 from treequest.run.result import SearchResult, StopReason
 from treequest.store.checkpoint import Checkpoint
 from treequest.store.tasks import Task, content_key
@@ -31,6 +32,7 @@ class Problem:
         start: Iterable[Any] | None = None,
         target_score: float | None = None,
         budget: float = math.inf,
+        rescore: Any = None,
     ) -> None:
         self.generators, self.algorithm = generators, algorithm
         self.target_score, self.budget = target_score, budget
@@ -44,6 +46,11 @@ class Problem:
         if root_state is not None:
             _core.set_root_state(self.state.tree, root_state)
         self.direction = self.tree.direction
+        self.rescore = choose_rescore(rescore, generators, self.has_own_tree)
+        self.functions = generators
+        """By action, `rescore` included."""
+        if self.rescore:
+            self.functions = {**generators, _core.MEASURING_ACTION: self.rescore}
         self.writer: Writer | None = None
         self.is_resumed = False
         self.unreadable_nodes: list[int] = []
@@ -116,6 +123,7 @@ class Problem:
         return SearchResult(
             best_state=state,
             best_score=score,
+            best_error=best.error if (best := tree.best()) else None,
             stop_reason=reason,
             calls=sum(it.calls - it.running for it in accounts) + len(to_reissue),
             failures=sum(it.failures for it in accounts),

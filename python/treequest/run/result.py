@@ -33,6 +33,9 @@ class SearchResult(Generic[NodeStateT]):
     best_state: NodeStateT | None
     """`None`, like `best_score`, if the search stopped before any answer had a score."""
     best_score: float | None
+    """With `rescore`, an estimate of the true score of `best_state`."""
+    best_error: float | None
+    """The standard error of that estimate. `None` unless measurements have shown the noise."""
     stop_reason: StopReason
     calls: int
     """Those that count against `budget`."""

@@ -37,8 +37,8 @@ mod _core {
         palette::palette,
         run::Run,
         search::{
-            add_result, ask, ask_batch, best_since, commit, fail, fork, has_free_slot, new_tree,
-            propose, tell, top_pairs, withdraw,
+            add_result, ask, ask_batch, best_estimated, best_since, commit, fail, fork,
+            has_free_slot, new_tree, propose, tell, top_pairs, withdraw,
         },
         storage::{
             Mark, continues, dump_history, end_of_history, import_tree, restore_node, restore_tree,
@@ -56,6 +56,7 @@ mod _core {
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         module.add("__version__", env!("CARGO_PKG_VERSION"))?;
         module.add("MAX_COUNT", treequest_core::MAX_COUNT)?;
+        module.add("MEASURING_ACTION", treequest_core::run::MEASURING_ACTION)?;
         module.add("REFUSAL_PATIENCE", treequest_core::gate::PATIENCE)?;
         crate::chance::install(module)
     }

@@ -10,6 +10,7 @@ use pyo3::sync::critical_section::with_critical_section;
 use pyo3::types::{PyDict, PyList, PyTuple, PyType};
 use pyo3::{PyTraverseError, PyVisit};
 use smallvec::SmallVec;
+use treequest_core::engine::Estimate;
 use treequest_core::objective::scored;
 use treequest_core::{Engine, NodeId};
 
@@ -72,6 +73,10 @@ impl Node {
         )?;
         // Another thread may have got there first.
         Ok(known.set_default_with_result(key, view)?.1.cast_into()?)
+    }
+
+    fn read_estimate(&self, py: Python<'_>) -> Estimate {
+        self.handle().read(py, |engine, place| engine.estimate(place.mark, self.id))
     }
 
     fn handle(&self) -> &Handle {
@@ -202,6 +207,24 @@ impl Node {
             Some(trial) => Some(engine.trials().id(trial).to_string()),
             None => engine.history().label(self.id).map(str::to_owned),
         })
+    }
+
+    /// Its score, corrected for luck if the search has measured again (`rescore=`).
+    #[getter]
+    fn estimate(&self, py: Python<'_>) -> Option<f64> {
+        self.read_estimate(py).score
+    }
+
+    /// The standard error of `estimate`, or `None` if the noise is unknown.
+    #[getter]
+    fn error(&self, py: Python<'_>) -> Option<f64> {
+        self.read_estimate(py).error
+    }
+
+    /// How often it was scored again, after its first `score`.
+    #[getter]
+    fn measurements(&self, py: Python<'_>) -> usize {
+        self.read_estimate(py).measurements
     }
 
     /// The action that made this node, if one did.

@@ -50,6 +50,12 @@ impl Run {
         self.names[lane].clone_ref(py)
     }
 
+    fn describe<'py>(&mut self, py: Python<'py>, started: Started) -> PyResult<Bound<'py, PyAny>> {
+        let Started { ticket, problem, lane, parent, .. } = started;
+        let parent = self.problems[problem].tree.get().0.state(py, parent)?;
+        (ticket, problem, self.name(py, lane), parent).into_bound_py_any(py)
+    }
+
     fn enter(
         &mut self,
         py: Python<'_>,
@@ -105,6 +111,15 @@ impl Run {
         Ok(index)
     }
 
+    /// Lets a problem that was just added start calls of `MEASURING_ACTION`.
+    fn allow_measuring(&mut self, py: Python<'_>, problem: usize) -> PyResult<()> {
+        let tree = self.problem(problem)?.tree.clone_ref(py);
+        tree.get().0.write(py, |engine, _| {
+            self.run.allow_measuring(problem, engine);
+            Ok(())
+        })
+    }
+
     /// For an algorithm that returns a new state from `ask` or `tell`.
     fn set_tree(&mut self, problem: usize, tree: Py<Tree>) -> PyResult<()> {
         self.problem(problem)?;
@@ -115,6 +130,14 @@ impl Run {
     /// Starts a call if one may start, as `(ticket, problem, action, parent's state)`. Where Python
     /// chooses, it gives `(None, problem, ready actions, None)` for `begin` or `set_aside`.
     fn start<'py>(&mut self, py: Python<'py>, now: f64) -> PyResult<Option<Bound<'py, PyAny>>> {
+        while let Some(index) = self.run.next_to_review(now) {
+            let started = self.problems[index].tree.get().0.write(py, |engine, _| {
+                self.run.measure(index, engine, clock::now(), now).map_err(to_python)
+            })?;
+            if let Some(started) = started {
+                return self.describe(py, started).map(Some);
+            }
+        }
         while let Some(index) = self.run.choose(now) {
             let Problem { tree, options } = &self.problems[index];
             let Some(options) = options else {
@@ -128,11 +151,8 @@ impl Run {
                 let rng = || chance.rng(&mut place.settings);
                 self.run.start(index, engine, rng, stamp(), now).map_err(to_python)
             })?;
-            if let Some(Started { ticket, lane, parent, .. }) = started {
-                let parent = handle.state(py, parent)?;
-                return (ticket, index, self.name(py, lane), parent)
-                    .into_bound_py_any(py)
-                    .map(Some);
+            if let Some(started) = started {
+                return self.describe(py, started).map(Some);
             }
         }
         Ok(None)

@@ -321,10 +321,16 @@ pub fn top_pairs<'py>(
         if let Some(options) = options.filter(|_| *place.settings.config != Config::Tree) {
             place.settings.config.check_same_algorithm(&options.config)?;
         }
-        let best = engine.best(place.mark.nodes, k).to_vec();
-        Ok(best.into_iter().map(|node| (node, engine.tree().score(node))).collect())
+        Ok(engine.best(place.mark, k))
     });
     tree.get().pairs(py, scored.map_err(to_python)?)
+}
+
+/// The numbers of the best `k` nodes by estimate, or of all that have one if there are fewer.
+#[pyfunction]
+pub fn best_estimated(py: Python<'_>, tree: &Tree, k: usize) -> Vec<i64> {
+    let best = tree.0.read(py, |engine, place| engine.best(place.mark, k));
+    best.into_iter().map(|(node, _)| node.expand_idx()).collect()
 }
 
 /// The numbers of the best `k` nodes from number `first` on, the earlier first among equals.

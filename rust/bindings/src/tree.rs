@@ -167,13 +167,19 @@ impl Tree {
         if minimize { "minimize" } else { "maximize" }
     }
 
-    /// The node with the best score, the earliest among equals. `None` if no node has a score.
+    /// The node with the best `estimate`, the earliest among equals. `None` if no node has a score.
     fn best<'py>(this: &Bound<'py, Self>) -> PyResult<Option<Bound<'py, Node>>> {
         let best = this
             .get()
             .0
-            .read(this.py(), |engine, place| engine.best(place.mark.nodes, 1).first().copied());
+            .read(this.py(), |engine, place| engine.best(place.mark, 1).first().map(|it| it.0));
         best.map(|node| Node::view(this, node)).transpose()
+    }
+
+    /// How many scores were taken again, over all nodes.
+    #[getter]
+    fn measurements(&self, py: Python<'_>) -> u32 {
+        self.0.read(py, |_, place| place.mark.measurements)
     }
 
     /// The arrays `expand_idx`, `parent`, `depth`, `score` and `action`. Row i is node i.

@@ -11,6 +11,7 @@ pub mod gate;
 pub mod history;
 pub mod ids;
 pub mod leaders;
+pub mod noise;
 pub mod objective;
 pub mod policy;
 pub mod portfolio;

@@ -13,6 +13,15 @@ pub use record::{CallEnd, CallStart, CallStatus, Details, Purpose, Receipt};
 use self::obstacles::Obstacles;
 use crate::ids::{ActionId, CallIndex, Link, NodeId};
 
+/// A score after a node's first.
+#[derive(Clone, Copy, Debug)]
+pub struct Measurement {
+    pub node: NodeId,
+    pub score: f64,
+    /// When it arrived.
+    pub tree_size: u32,
+}
+
 #[derive(Default)]
 pub struct Calls {
     starts: Vec<CallStart>,
@@ -22,7 +31,7 @@ pub struct Calls {
     last_end: Vec<Link>,
     /// By node, as far as the last one that a call made.
     makers: Vec<Link>,
-    measurements: Vec<(NodeId, f64)>,
+    measurements: Vec<Measurement>,
     accounts: Vec<Account>,
     obstacles: Obstacles,
 }
@@ -55,8 +64,8 @@ impl Calls {
         self.makers.get(node.index())?.get().map(CallIndex)
     }
 
-    /// Every score after a node's first, in the order measured.
-    pub fn measurements(&self) -> &[(NodeId, f64)] {
+    /// In the order that they arrived.
+    pub fn measurements(&self) -> &[Measurement] {
         &self.measurements
     }
 
@@ -98,12 +107,16 @@ impl Calls {
         self.account_mut(start.action).running += 1;
     }
 
-    pub(crate) fn push_end(&mut self, end: &CallEnd) {
+    pub(crate) fn push_end(&mut self, end: &CallEnd, tree_size: u32) {
         let CallStart { action, parent, purpose, .. } = *self.start(end.call);
         let earlier = self.end(end.call).map(|it| it.status);
         self.account_mut(action).end(end, earlier);
         if purpose == Purpose::Measure {
-            self.measurements.extend(end.score.map(|score| (parent, score)));
+            self.measurements.extend(end.score.map(|score| Measurement {
+                node: parent,
+                score,
+                tree_size,
+            }));
         } else if let Some(succeeded) = end.status.success() {
             self.obstacles.observe(parent, action, succeeded);
         }

@@ -42,10 +42,10 @@ impl Engine {
             Event::Discard { .. } => {}
             Event::Charge { action, amount } => self.calls.charge(action, amount),
             Event::Call(start) => self.calls.push_start(start),
-            Event::CallEnd(ref end) => self.calls.push_end(end),
+            Event::CallEnd(ref end) => self.calls.push_end(end, self.tree.size()),
             Event::Aim(objective) => {
                 self.tree.set_objective(objective);
-                (self.policy, self.observed) = (None, 1);
+                (self.policy, self.observed, self.noisy) = (None, 1, None);
             }
             Event::Add { parent, action, score, .. } => {
                 self.tree.push(parent, action, without_negative_zero(score), None);
@@ -121,7 +121,11 @@ impl Engine {
                 match purpose {
                     Purpose::Generate(None) => Ok(()),
                     Purpose::Generate(Some(trial)) => self.status(trial).map(drop),
-                    Purpose::Measure => require(parent != NodeId::ROOT, "the root is measured"),
+                    Purpose::Measure => {
+                        let has_score = (1..self.tree.size()).contains(&parent.0)
+                            && self.tree.merit(parent).is_some();
+                        require(has_score, "a node with no score is measured")
+                    }
                 }?;
                 self.check_origin(parent, Some(action))
             }

@@ -1,11 +1,14 @@
 //! One search: the tree, the trials and the queue, around a policy that selects.
 
 mod apply;
+mod estimating;
 mod recording;
 mod selecting;
 
 use std::sync::Arc;
 
+pub use self::estimating::Estimate;
+use self::estimating::Noisy;
 use crate::actions::Actions;
 use crate::calls::Calls;
 use crate::error::{Error, Result};
@@ -59,6 +62,7 @@ pub struct Engine {
     history: History,
     horizon: Horizon,
     leaders: Leaders,
+    noisy: Option<Box<Noisy>>,
     /// Built on first use, and shown new nodes only when it is consulted, so that loading,
     /// copying and telling cost the same for every algorithm.
     policy: Option<Box<dyn Policy>>,
@@ -77,6 +81,7 @@ impl Engine {
             history: History::default(),
             horizon: Horizon::ENDLESS,
             leaders: Leaders::default(),
+            noisy: None,
             policy: None,
             observed: 1,
         }
@@ -209,11 +214,6 @@ impl Engine {
         }
     }
 
-    /// The best `count` nodes of the tree as it stood at `size` nodes.
-    pub fn best(&mut self, size: u32, count: usize) -> &[NodeId] {
-        self.leaders.top(&self.tree, size, count)
-    }
-
     /// The policy's own figures, as their descriptions and a function of (metric, node).
     pub fn metrics(&mut self) -> (&'static [Metric], impl Fn(usize, NodeId) -> Option<f64>) {
         let consulted = self.consult().ok().map(|(policy, view)| (&*policy, view.tree));
@@ -224,15 +224,17 @@ impl Engine {
     }
 
     fn consult(&mut self) -> Result<(&mut dyn Policy, View<'_>)> {
+        self.revise_beliefs();
+        let tree = self.noisy.as_deref().and_then(Noisy::believed).unwrap_or(&self.tree);
         if self.policy.is_none() {
             self.policy = self.config.build();
         }
         let policy = self.policy.as_deref_mut().ok_or(Error::NoPolicy)?;
         if self.observed < self.tree.size() {
-            policy.observe(&self.tree, NodeId(self.observed));
+            policy.observe(tree, NodeId(self.observed));
             self.observed = self.tree.size();
         }
-        let Self { ref tree, ref trials, ref actions, ref calls, horizon, .. } = *self;
+        let Self { ref trials, ref actions, ref calls, horizon, .. } = *self;
         Ok((policy, View { tree, trials, actions, calls, horizon }))
     }
 }

@@ -22,6 +22,14 @@ impl ProblemChoice {
         }
     }
 
+    /// Whether the problem has stopped may have changed, with no call.
+    pub fn refresh(&mut self, index: usize, problem: &Problem) {
+        match self {
+            Self::InTurn(turns) => turns.update(index, problem),
+            Self::Learnt(learning) => learning.refresh(index, problem),
+        }
+    }
+
     pub fn started(&mut self, started: &Started, problem: &Problem) {
         match self {
             Self::InTurn(turns) => turns.update(started.problem, problem),

@@ -56,20 +56,20 @@ impl Run {
         } else {
             self.live.remove(&ticket);
         }
-        self.update_problem(engine, &live, &end);
+        self.update_problem(engine, &live, &end, now);
         Ok(added)
     }
 
-    fn update_problem(&mut self, engine: &Engine, live: &Live, end: &CallEnd) {
+    fn update_problem(&mut self, engine: &mut Engine, live: &Live, end: &CallEnd, now: f64) {
         let (started, on_time) = (live.started, live.standing == Standing::OnTime);
         let problem = &mut self.problems[started.problem];
         problem.running -= u32::from(on_time);
         problem.used -= u32::from(!end.status.is_answer() && !end.status.is_failure());
         match end.status.success() {
-            _ if started.purpose == Purpose::Measure => {}
+            _ if started.purpose == Purpose::Measure => problem.check_target(engine, None),
             Some(true) => {
                 problem.patience.answered();
-                problem.check_target(engine, end.score.unwrap_or(UNSCORED));
+                problem.check_target(engine, end.score);
             }
             Some(false) if on_time => {
                 problem.patience.failed();
@@ -80,6 +80,11 @@ impl Run {
             Some(false) => {}
             None => problem.patience.set_drafted(started.lane, false),
         }
+        if let Some(rescoring) = problem.rescoring.as_mut().filter(|_| on_time) {
+            rescoring.end(started.parent, started.purpose, end.status, now);
+        }
+        self.review_soon(started.problem);
+        self.review_idle_problems();
         self.choice.ended(live, &self.problems[started.problem], engine, end);
         self.reconsider();
     }

@@ -36,7 +36,7 @@ impl Learning {
         let (tree, calls) = (engine.tree(), engine.calls());
         let target = problem.goal.target_score.map(|score| tree.objective().merit(score));
         let index = self.portfolio.add_problem(&problem.lanes, target, problem.goal.budget);
-        self.portfolio.set_retired(index, problem.stop().is_some());
+        self.refresh(index, problem);
         let lanes: Lanes = engine.actions().names().iter().map(|name| gate.lane(name)).collect();
         self.earlier.extend(calls.ends().iter().filter_map(|end| {
             let lane = lanes[calls.start(end.call).action.index()];
@@ -47,9 +47,13 @@ impl Learning {
         }
     }
 
+    pub fn refresh(&mut self, index: usize, problem: &Problem) {
+        self.portfolio.set_retired(index, problem.stop().is_some());
+    }
+
     pub fn started(&mut self, started: &Started, problem: &Problem) {
         self.portfolio.start(started.problem, started.lane);
-        self.portfolio.set_retired(started.problem, problem.stop().is_some());
+        self.refresh(started.problem, problem);
     }
 
     pub(super) fn ended(&mut self, live: &Live, problem: &Problem, engine: &Engine, end: &CallEnd) {
@@ -60,7 +64,7 @@ impl Learning {
         if let Some(call) = lesson(engine, started.problem, started.lane, end) {
             self.portfolio.observe(&call);
         }
-        self.portfolio.set_retired(started.problem, problem.stop().is_some());
+        self.refresh(started.problem, problem);
     }
 
     pub fn next(&mut self, problems: &[Problem], gate: &Gate, now: f64) -> Option<usize> {
@@ -98,10 +102,11 @@ pub fn steer(engine: &mut Engine, mut proposal: Proposal, kind: Kind) -> Proposa
         proposal.parent = NodeId::ROOT;
     } else if kind == Kind::Refinement && proposal.parent == NodeId::ROOT {
         let size = engine.tree().size();
-        let (best, newest) = (engine.best(size, 1).first().copied(), NodeId(size - 1));
+        let (best, newest) =
+            (engine.best(engine.mark(), 1).first().map(|it| it.0), NodeId(size - 1));
         // Among equals the newest, so that a chain of repairs goes on.
-        let is_better = |&node: &NodeId| engine.tree().merit(node) > engine.tree().merit(newest);
-        let parent = best.filter(is_better).unwrap_or(newest);
+        let mut estimate = |node| engine.estimate(engine.mark(), node).score;
+        let parent = best.filter(|&best| estimate(best) != estimate(newest)).unwrap_or(newest);
         if !engine.calls().is_barred(parent, proposal.action) {
             proposal.parent = parent;
         }

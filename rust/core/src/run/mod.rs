@@ -5,14 +5,18 @@
 mod choice;
 mod ending;
 mod learning;
+mod measuring;
 mod problem;
+mod rescoring;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use self::choice::{ProblemChoice, Turns};
 pub use self::ending::Ending;
+use self::measuring::Reviews;
 pub use self::problem::{Goal, Problem};
+pub use self::rescoring::MEASURING_ACTION;
 use crate::calls::{CallStart, Purpose};
 use crate::engine::{Engine, Proposal, Stamp};
 use crate::error::Result;
@@ -55,6 +59,7 @@ pub struct Run {
     choice: ProblemChoice,
     live: FxHashMap<Ticket, Live>,
     waiting: Vec<usize>,
+    reviews: Reviews,
     tickets: Ticket,
 }
 
@@ -66,6 +71,7 @@ impl Run {
             choice: ProblemChoice::InTurn(Turns::default()),
             live: FxHashMap::default(),
             waiting: Vec::new(),
+            reviews: Reviews::default(),
             tickets: 0,
         }
     }
@@ -122,7 +128,10 @@ impl Run {
     }
 
     pub fn reconsider(&mut self) {
-        self.waiting.drain(..).for_each(|problem| self.problems[problem].is_waiting = false);
+        while let Some(problem) = self.waiting.pop() {
+            self.problems[problem].is_waiting = false;
+            self.review_soon(problem);
+        }
     }
 
     /// Starts the call that the engine's policy wants, or sets the problem aside if that must wait.
@@ -205,8 +214,12 @@ impl Run {
         let own = &mut self.problems[problem];
         own.used += 1;
         own.running += 1;
-        if own.patience.is_in_doubt() {
+        if own.patience.is_in_doubt() && purpose != Purpose::Measure {
             own.patience.set_drafted(lane, true);
+        }
+        if let Some(rescoring) = &mut own.rescoring {
+            rescoring.start(parent, purpose, now);
+            self.review_soon(problem);
         }
         self.tickets += 1;
         let started = Started { ticket: self.tickets, problem, lane, call, parent, purpose };
@@ -224,6 +237,9 @@ impl Run {
             (own, shared) => shared.or(own),
         };
         let stop = stop.or_else(|| {
+            if let Some(rescoring) = problem.rescoring.as_ref().filter(|it| it.is_held_up) {
+                return gate.is_worn_out(rescoring.lane).then_some(Stop::Refused);
+            }
             let lanes = problem.candidates(gate);
             let mut affordable = problem.lanes.clone();
             gate.keep_affordable(&mut affordable);

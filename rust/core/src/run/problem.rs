@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::rescoring::Rescoring;
 use crate::calls::{CallEnd, CallStatus, Receipt};
 use crate::engine::Engine;
 use crate::error::Result;
@@ -32,6 +33,8 @@ pub struct Problem {
     pub patience: Patience,
     /// Trials whose calls never returned.
     pub unfinished: VecDeque<(TrialIndex, Lane)>,
+    /// `None` unless it may score its answers again.
+    pub rescoring: Option<Box<Rescoring>>,
 }
 
 impl Problem {
@@ -79,17 +82,26 @@ impl Problem {
             is_waiting: false,
             patience: Patience::default(),
             unfinished,
+            rescoring: None,
         };
-        if let Some(&best) = engine.best(engine.tree().size(), 1).first() {
-            problem.check_target(engine, engine.tree().score(best));
-        }
+        let best = engine.best(engine.mark(), 1).first().map(|&(_, score)| score);
+        problem.check_target(engine, best);
         Ok(problem)
     }
 
-    pub fn check_target(&mut self, engine: &Engine, score: f64) {
-        let objective = engine.tree().objective();
-        let reaches = |target| objective.merit(score) >= objective.merit(target);
-        self.is_solved |= self.goal.target_score.is_some_and(reaches);
+    /// `score` is that of a new answer. A noisy target can be lost again to a call that was running.
+    pub fn check_target(&mut self, engine: &mut Engine, score: Option<f64>) {
+        let (Some(target), objective) = (self.goal.target_score, *engine.tree().objective()) else {
+            return;
+        };
+        let reaches = |score| objective.merit(score) >= objective.merit(target);
+        self.is_solved = if self.rescoring.is_some() {
+            engine.estimates(engine.mark()).confirms(objective.merit(target))
+        } else if engine.calls().measurements().is_empty() {
+            self.is_solved || score.is_some_and(reaches)
+        } else {
+            engine.best(engine.mark(), 1).iter().any(|&(_, estimate)| reaches(estimate))
+        };
     }
 
     /// Why it can start no call, for reasons of its own. A running call may yet undo that.
@@ -99,6 +111,8 @@ impl Problem {
             Some(Stop::TargetScore)
         } else if f64::from(self.used) >= self.goal.budget {
             Some(Stop::Budget)
+        } else if self.rescoring.as_ref().is_some_and(|it| it.patience.is_in_doubt()) {
+            Some(Stop::Failing)
         } else {
             (patience.is_in_doubt() && self.lanes.iter().all(|&lane| patience.has_drafted(lane)))
                 .then_some(Stop::Failing)

@@ -1,0 +1,193 @@
+//! Whether the next call should be a measurement or a new answer.
+
+use rustc_hash::FxHashMap;
+
+use super::estimates::{CONTENDERS, Estimates};
+use crate::ids::NodeId;
+
+/// The noise is probed once there are this many answers, with at most this share of the spending,
+/// until it has been seen in this many repeats.
+const ANSWERS_BEFORE_PROBING: usize = 3;
+const PROBING_SHARE: f64 = 0.25;
+const REPEATS_TO_LEARN: f64 = 4.0;
+/// Only the better answers may be noisy, so a search that has seen no noise checks a few leaders.
+const CHECKING_SHARE: f64 = 0.02;
+const MOST_CHECKS: f64 = 8.0;
+/// The share that is kept for the finalists, in a search of a hundred answers whose measurements
+/// cost a fifth as much. It grows with their price, and shrinks in a longer search.
+const RESERVE_SHARE: f64 = 0.1;
+const RESERVE_PRICE_POWER: f64 = 0.2;
+const RESERVE_LENGTH_POWER: f64 = 0.2;
+/// For its price, a measurement must be worth this many times an answer. The bar is high at first,
+/// since a leader may yet be overtaken, and low at the end, when a new answer cannot be settled.
+const EARLY_BAR: f64 = 2.0;
+const EARLY_BAR_PRICE_POWER: f64 = 0.5;
+const FINAL_BAR: f64 = 0.02;
+/// The scores wanted of the winner, of a leader that is far ahead of its parent or a node that is
+/// often refined, and at most of one that may have reached the target.
+const WINNER_SCORES: f64 = 4.0;
+const TRUSTED_SCORES: f64 = 3.0;
+const TARGET_SCORES: f64 = 16.0;
+const CHILDREN_PER_SCORE: f64 = 2.0;
+const TIES_REMEMBERED: usize = 8;
+/// Measurements that are free still take time.
+const MOST_PER_ANSWER: usize = 4;
+/// How many measurements may run at once to confirm a target, since the first may refute it.
+const CONFIRMING_AT_ONCE: f64 = 3.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decision {
+    Answer,
+    /// Measure this node, or make an answer if that cannot be done now.
+    Measure(NodeId),
+    /// Measure this node, and keep what is left for measuring.
+    Settle(NodeId),
+    /// What is left is best spent once a running call has ended.
+    Wait,
+}
+
+/// Amounts are of whichever limit will be reached first, with one answer as the unit.
+pub struct Situation<'a> {
+    /// Of one measurement.
+    pub price: f64,
+    /// Running calls count as spent.
+    pub spent: f64,
+    pub left: f64,
+    /// Whether what is left is time, which waiting uses up.
+    pub is_timed: bool,
+    pub answers_running: u32,
+    /// The measurements under way, by node.
+    pub measuring: &'a FxHashMap<NodeId, u32>,
+    pub can_measure: &'a dyn Fn(NodeId) -> bool,
+    /// As a merit.
+    pub target: Option<f64>,
+}
+
+impl Situation<'_> {
+    fn running(&self, node: NodeId) -> Option<f64> {
+        (self.can_measure)(node).then(|| self.measuring.get(&node).map_or(0.0, |&it| it.into()))
+    }
+
+    fn all_running(&self) -> f64 {
+        self.measuring.values().map(|&count| f64::from(count)).sum()
+    }
+
+    fn reserve(&self) -> f64 {
+        let total = self.spent + self.left;
+        let share = RESERVE_SHARE * (5.0 * self.price).powf(RESERVE_PRICE_POWER);
+        if total.is_finite() {
+            100.0 * share * (total / 100.0).powf(1.0 - RESERVE_LENGTH_POWER)
+        } else {
+            0.0
+        }
+    }
+
+    /// Whether one more answer would leave too little for this many measurements.
+    fn is_last_chance_for(&self, measurements: f64) -> bool {
+        self.left < 1.0 + measurements * self.price - 1e-9
+    }
+}
+
+impl Estimates {
+    pub fn decide(&self, situation: &Situation) -> Decision {
+        let may_be_noisy = self.noise.is_some() || self.repeats() < self.proof_of_no_noise();
+        let reserve = if may_be_noisy { situation.reserve() } else { situation.price };
+        let is_final = situation.left < 1.0 + reserve - 1e-9;
+        let node = self.ranked().next().and_then(|leader| {
+            (self.confirmation(leader, situation))
+                .or_else(|| self.probe(leader, situation))
+                .or_else(|| self.worthwhile(leader, situation, is_final))
+        });
+        if !is_final {
+            return node.map_or(Decision::Answer, Decision::Measure);
+        }
+        // Running calls may change the finalists. So half of the reserve waits for the answers, and
+        // at most a third of what is left goes on one round of measurements.
+        let must_wait = (situation.answers_running > 0
+            && situation.left <= 0.5 * reserve + situation.price)
+            || 2.0 * situation.all_running() * situation.price > situation.left;
+        match node {
+            _ if must_wait && !situation.is_timed => Decision::Wait,
+            Some(node) => Decision::Settle(node),
+            None => Decision::Answer,
+        }
+    }
+
+    /// A node's scores, with those under way. Infinite if it cannot be measured.
+    fn scores_expected(&self, node: NodeId, situation: &Situation) -> f64 {
+        situation.running(node).map_or(f64::INFINITY, |it| it + self.scores(node).len() as f64)
+    }
+
+    /// The leader, while its scores suggest that it has reached the target.
+    fn confirmation(&self, leader: NodeId, situation: &Situation) -> Option<NodeId> {
+        let (target, scores) = (situation.target?, self.scores(leader));
+        let own_mean = self.noise.map_or(scores[0], |noise| noise.summarise(scores).mean);
+        let is_wanted = own_mean >= target
+            && situation.running(leader)? < CONFIRMING_AT_ONCE
+            && self.scores_expected(leader, situation) < TARGET_SCORES;
+        is_wanted.then_some(leader)
+    }
+
+    /// A node to measure for the sake of learning the noise.
+    fn probe(&self, leader: NodeId, situation: &Situation) -> Option<NodeId> {
+        let scores = |node| self.scores_expected(node, situation);
+        let repeats = self.repeats() as f64 + situation.all_running();
+        let fits_in = |share: f64| (repeats + 1.0) * situation.price <= share * situation.spent;
+        let wanted =
+            self.noise.map_or_else(|| self.proof_of_no_noise() as f64, |_| REPEATS_TO_LEARN);
+        if repeats < wanted && self.answers() >= ANSWERS_BEFORE_PROBING && fits_in(PROBING_SHARE) {
+            let open = self.ranked().take(CONTENDERS).filter(|&node| scores(node).is_finite());
+            let best = open.take(ANSWERS_BEFORE_PROBING);
+            return best.min_by(|&one, &other| scores(one).total_cmp(&scores(other)));
+        }
+        let may_check = (repeats < MOST_CHECKS && fits_in(CHECKING_SHARE))
+            || (situation.is_last_chance_for(1.0) && fits_in(PROBING_SHARE));
+        (self.noise.is_none() && may_check && scores(leader) == 1.0).then_some(leader)
+    }
+
+    /// A node that draws refinements on the strength of very few scores.
+    fn favourite(&self, situation: &Situation) -> Option<NodeId> {
+        let (node, children) = self.lineage.last_refined()?;
+        let scores = self.scores_expected(node, situation);
+        (scores < TRUSTED_SCORES && f64::from(children) >= CHILDREN_PER_SCORE * scores)
+            .then_some(node)
+    }
+
+    /// A node that was measured of late, and would lead if the worse half of its scores were wild.
+    fn tie_break(&self, leader: NodeId, situation: &Situation) -> Option<NodeId> {
+        let (noise, best) = (self.noise?, self.merit(leader)?);
+        self.readings.nodes().iter().rev().take(TIES_REMEMBERED).copied().find(|&node| {
+            let scores = self.scores(node);
+            scores.len() == 2
+                && noise.summarise(scores).is_split
+                && scores[0].max(scores[1]) >= best
+                && situation.running(node) == Some(0.0)
+        })
+    }
+
+    /// The node whose measurement is worth more than an answer, if there is noise.
+    fn worthwhile(&self, leader: NodeId, situation: &Situation, is_final: bool) -> Option<NodeId> {
+        if self.noise.is_none() || self.repeats() >= MOST_PER_ANSWER * (self.answers() + 4) {
+            return None;
+        }
+        let Situation { price, left, .. } = *situation;
+        let scores = self.scores_expected(leader, situation);
+        let is_owed = is_final
+            && scores < WINNER_SCORES
+            && situation.is_last_chance_for(WINNER_SCORES - scores);
+        if is_owed || (scores < TRUSTED_SCORES && self.lineage.is_outlier(leader)) {
+            return Some(leader);
+        }
+        if let Some(node) = self.tie_break(leader, situation).or_else(|| self.favourite(situation))
+        {
+            return Some(node);
+        }
+        let (node, worth) = self.best_measurement(|node| situation.running(node), left / price)?;
+        let bar = if is_final {
+            FINAL_BAR
+        } else {
+            EARLY_BAR * (5.0 * price).powf(EARLY_BAR_PRICE_POWER)
+        };
+        (worth / price > bar * self.answer_worth(leader, price)).then_some(node)
+    }
+}

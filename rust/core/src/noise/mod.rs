@@ -1,0 +1,14 @@
+//! Noisy scores: what each node is really worth, and when to measure one again.
+//!
+//! Everything here is in merits, so higher is better. Estimates depend on the history alone.
+
+mod decision;
+mod estimates;
+mod lineage;
+mod origin;
+mod readings;
+mod timeline;
+mod worth;
+
+pub use decision::{Decision, Situation};
+pub use estimates::Estimates;
