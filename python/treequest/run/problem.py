@@ -61,8 +61,8 @@ class Problem:
 
     @property
     def tree(self) -> Tree[Any]:
-        tree: Tree[Any] = self.state.tree if self.has_own_tree else self._spare_tree
-        return tree
+        tree = getattr(self.state, "tree", None)
+        return tree if isinstance(tree, Tree) else self._spare_tree
 
     def task(self) -> Task:
         """What keys it in a checkpoint: `task=`, or else its refiners' task, or else its root."""

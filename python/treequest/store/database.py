@@ -168,7 +168,7 @@ class Snapshot:
         ).fetchall()
         if len(rows) != part_count:
             raise incomplete(self.path)
-        for _, stream, data in self._joined(row for row in rows if row[1] in entries):
+        for _, stream, data in self._joined([row for row in rows if row[1] in entries]):
             entries[stream].append(data)
         return entries
 
@@ -226,6 +226,8 @@ class Database:
             raise CheckpointError(f"{path} is a folder; give the path of a file")
         path.parent.mkdir(parents=True, exist_ok=True)
         self._turn = threading.Lock()
+        self._ids: dict[str, int] = {}
+        """Of the searches, by key."""
         with ExitStack() as cleanup:
             with _explained(path, "lock"):
                 cleanup.callback(WriterLock(path).release)
@@ -248,41 +250,60 @@ class Database:
         """All of the changes, or none. The first commit upgrades an older file."""
         connection = self._connection
         with self._turn, _explained(self.path, "write"):
+            # A rollback takes back the ids of new searches.
+            ids, self._ids = self._ids, {}
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
                 for version in range(self._reader.format, FORMAT):
                     for statement in [*_UPGRADES[version], f"PRAGMA user_version = {version + 1}"]:
                         connection.execute(statement)
-                for change in changes:
-                    self._apply(change)
+                self._apply(changes, ids)
+            self._ids = ids
             if self._reader.format != FORMAT:
                 self._reader = Snapshot(connection, self.path)
 
-    def _apply(self, change: Change) -> None:
-        execute = self._connection.execute
-        if change.former_key is not None:
-            execute("UPDATE searches SET key = ? WHERE key = ?", (change.key, change.former_key))
-        found = execute("SELECT id FROM searches WHERE key = ?", (change.key,)).fetchone()
-        new_search = "INSERT INTO searches VALUES (NULL, ?, 0)"
-        search = found[0] if found else execute(new_search, (change.key,)).lastrowid
-        last = execute("SELECT max(id) FROM parts").fetchone()[0] if change.replacing else None
-        added = self._connection.executemany(
-            "INSERT INTO parts VALUES (NULL, ?, ?, ?, ?, ?)", _parts(change.entries, search)
-        ).rowcount
+    def _apply(self, changes: Iterable[Change], ids: dict[str, int]) -> None:
+        """A dataset's commit changes many searches, so their rows go in together."""
+        execute, execute_many = self._connection.execute, self._connection.executemany
+        rows: list[tuple[object, ...]] = []
+        counts: list[tuple[int, int]] = []
+        replaced: list[tuple[int, Sequence[Stream]]] = []
+        for key, entries, replacing, former_key in changes:
+            if former_key is not None:
+                execute("UPDATE searches SET key = ? WHERE key = ?", (key, former_key))
+                ids.clear()
+            if key not in ids:
+                ids[key] = self._find_or_add(key)
+            search, before = ids[key], len(rows)
+            for stream, data in entries:
+                if len(data) <= _PART_BYTES:
+                    rows.append((int(stream), 0, zlib.crc32(data), data, search))
+                else:
+                    rows += _parts(stream, data, search)
+            counts.append((len(rows) - before, search))
+            if replacing:
+                replaced.append((search, replacing))
+        last = execute("SELECT max(id) FROM parts").fetchone()[0] if replaced else None
+        execute_many("INSERT INTO parts VALUES (NULL, ?, ?, ?, ?, ?)", rows)
         # After the insert, so that no id is used twice and a reader can ask for what is new.
-        if change.replacing:
-            streams = _numbers(change.replacing)
-            delete = f"DELETE FROM parts WHERE search = ? AND id <= ? AND stream IN ({streams})"
-            added -= execute(delete, (search, last)).rowcount
-        execute("UPDATE searches SET parts = parts + ? WHERE id = ?", (added, search))
+        for search, streams in replaced:
+            delete = "DELETE FROM parts WHERE search = ? AND id <= ? AND stream IN "
+            deleted = execute(f"{delete}({_numbers(streams)})", (search, last)).rowcount
+            counts.append((-deleted, search))
+        execute_many("UPDATE searches SET parts = parts + ? WHERE id = ?", counts)
+
+    def _find_or_add(self, key: str) -> int:
+        execute = self._connection.execute
+        execute("INSERT OR IGNORE INTO searches VALUES (NULL, ?, 0)", (key,))
+        [(search,)] = execute("SELECT id FROM searches WHERE key = ?", (key,))
+        return int(search)
 
     def close(self) -> None:
         with self._cleanup, _explained(self.path, "close"):
             self._connection.execute("PRAGMA journal_mode = DELETE")
 
 
-def _parts(entries: Iterable[Entry], search: int | None) -> Iterator[tuple[object, ...]]:
-    for stream, data in entries:
-        for start in range(0, len(data) or 1, _PART_BYTES):
-            part = memoryview(data)[start : start + _PART_BYTES]
-            yield int(stream), start + _PART_BYTES < len(data), zlib.crc32(part), part, search
+def _parts(stream: Stream, data: bytes, search: int) -> Iterator[tuple[object, ...]]:
+    for start in range(0, len(data), _PART_BYTES):
+        part = memoryview(data)[start : start + _PART_BYTES]
+        yield int(stream), start + _PART_BYTES < len(data), zlib.crc32(part), part, search

@@ -18,6 +18,8 @@ from treequest.store.reading import WHOLE_SEARCH
 from treequest.store.tasks import Task
 from treequest.text import state_text
 
+_encode_json = json.JSONEncoder(separators=(",", ":")).encode
+
 
 def algorithm_name(state: Any, tree: Tree[Any]) -> str:
     """A built-in algorithm's name, or the state's class for a user's own."""
@@ -82,7 +84,9 @@ class Writer:
         since = self._mark if isinstance(state, SearchState) else None
         history, states, discarded, mark = _core.dump_history(tree, since)
         entries = [] if mark == since else [(Stream.HISTORY, history)]
-        entries += [*self._state_entries(states, tree), *self._extra]
+        if states:
+            entries += self._state_entries(states, tree)
+        entries += self._extra
         if discarded:
             entries.append((Stream.DISCARDED, dumps(discarded, tree, "a discarded state")))
         replacing = list(WHOLE_SEARCH) if since is None else []
@@ -102,7 +106,9 @@ class Writer:
 
     def committed(self) -> None:
         self._mark, self._stored_shell = self._next
-        self.stored_about, self._former_key = dict(self.about), None
+        self._former_key = None
+        if self.stored_about != self.about:
+            self.stored_about = dict(self.about)
         self._prepared.clear()
         self._extra.clear()
 
@@ -113,7 +119,7 @@ class Writer:
             if is_prepared:
                 for state in group:
                     yield from _pair([state], self._prepared[id(state)][1])
-            elif states:
+            else:
                 yield from _together(list(group), tree)
 
 
@@ -140,4 +146,4 @@ def _pair(states: list[Any], pickled: bytes) -> Iterator[Entry]:
 
 
 def _json(texts: list[str]) -> bytes:
-    return json.dumps(texts, separators=(",", ":")).encode()
+    return _encode_json(texts).encode()
