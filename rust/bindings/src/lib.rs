@@ -16,6 +16,7 @@ mod reader_cache;
 mod run;
 mod scalars;
 mod search;
+mod stepwise;
 mod storage;
 mod tree;
 mod trial;
@@ -40,6 +41,7 @@ mod _core {
             add_result, ask, ask_batch, best_estimated, best_since, commit, fail, fork,
             has_free_slot, new_tree, propose, tell, top_pairs, withdraw,
         },
+        stepwise::{answers, calls_alone, set_answers},
         storage::{
             Mark, continues, dump_history, end_of_history, import_tree, restore_node, restore_tree,
             root_state, set_root_state,

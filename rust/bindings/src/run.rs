@@ -18,6 +18,9 @@ use crate::errors::to_python;
 use crate::options::Options;
 use crate::tree::Tree;
 
+/// Why no call starts, and the action at fault if there is one.
+type Reason<'a> = (Option<&'static str>, Option<&'a str>);
+
 struct Problem {
     tree: Py<Tree>,
     /// `None` where Python code chooses the calls.
@@ -54,6 +57,29 @@ impl Run {
         let Started { ticket, problem, lane, parent, .. } = started;
         let parent = self.problems[problem].tree.get().0.state(py, parent)?;
         (ticket, problem, self.name(py, lane), parent).into_bound_py_any(py)
+    }
+
+    fn lane(&self, problem: usize, action: &str) -> PyResult<Lane> {
+        self.problem(problem)?;
+        let mut lanes = self.run.problems()[problem].lanes.iter().copied();
+        lanes.find(|&lane| self.run.gate().name(lane) == action).ok_or_else(|| {
+            PyValueError::new_err(format!("the algorithm chose {action:?}, which is no action"))
+        })
+    }
+
+    fn reason(&self, stop: Stop) -> Reason<'_> {
+        let (name, lane) = match stop {
+            Stop::Budget => ("budget", None),
+            Stop::MaxCost => ("max_cost", None),
+            Stop::TimeLimit => ("time_limit", None),
+            Stop::TargetScore => ("target_score", None),
+            Stop::Failing => ("failing", None),
+            Stop::Outage => ("outage", None),
+            Stop::Refused => ("refused", None),
+            Stop::Endless => ("endless", None),
+            Stop::Unpriced(lane) => ("unpriced", Some(lane)),
+        };
+        (Some(name), lane.map(|lane| self.run.gate().name(lane)))
     }
 
     fn enter(
@@ -170,10 +196,7 @@ impl Run {
         trial_id: Option<&str>,
     ) -> PyResult<Ticket> {
         let parent = self.problem(problem)?.tree.get().node_id(parent)?;
-        let mut lanes = self.run.problems()[problem].lanes.iter().copied();
-        let lane = lanes.find(|&lane| self.run.gate().name(lane) == action).ok_or_else(|| {
-            PyValueError::new_err(format!("the algorithm chose {action:?}, which is no action"))
-        })?;
+        let lane = self.lane(problem, action)?;
         self.problems[problem].tree.get().0.write(py, |engine, _| {
             let purpose = Purpose::Generate(trial_id.and_then(|id| engine.trials().find(id)));
             let started =
@@ -275,21 +298,19 @@ impl Run {
     }
 
     /// Why a problem is over, and the action at fault if there is one.
-    fn stop(&self, problem: usize, now: f64) -> PyResult<(Option<&'static str>, Option<&str>)> {
+    fn stop(&self, problem: usize, now: f64) -> PyResult<Reason<'_>> {
         self.problem(problem)?;
-        let Some(stop) = self.run.problem_stop(problem, now) else { return Ok((None, None)) };
-        let (name, lane) = match stop {
-            Stop::Budget => ("budget", None),
-            Stop::MaxCost => ("max_cost", None),
-            Stop::TimeLimit => ("time_limit", None),
-            Stop::TargetScore => ("target_score", None),
-            Stop::Failing => ("failing", None),
-            Stop::Outage => ("outage", None),
-            Stop::Refused => ("refused", None),
-            Stop::Endless => ("endless", None),
-            Stop::Unpriced(lane) => ("unpriced", Some(lane)),
-        };
-        Ok((Some(name), lane.map(|lane| self.run.gate().name(lane))))
+        Ok(self.run.problem_stop(problem, now).map_or((None, None), |stop| self.reason(stop)))
+    }
+
+    /// When a call of this action might start, which is `now` if it may, or else why it never will.
+    fn admission(&self, problem: usize, action: &str, now: f64) -> PyResult<(f64, Reason<'_>)> {
+        let gate = self.run.gate();
+        Ok(match gate.admits(self.lane(problem, action)?, now) {
+            Ok(true) => (now, (None, None)),
+            Ok(false) => (gate.opens_at(now), (None, None)),
+            Err(stop) => (f64::INFINITY, self.reason(stop)),
+        })
     }
 
     /// Whether the action of a running call has ever answered, and its failures in a row.

@@ -60,6 +60,8 @@ pub enum Event<'a> {
     Aim(Objective),
     Call(CallStart),
     CallEnd(Cow<'a, CallEnd>),
+    /// From now on only these nodes are answers, best first. The others are steps on the way.
+    Answers(Cow<'a, [NodeId]>),
 }
 
 /// A point in a history, as the length of each of its tables.
@@ -74,6 +76,7 @@ pub struct Mark {
     pub call_ends: u32,
     pub measurements: u32,
     aims: u32,
+    answer_lists: u32,
     charges: u32,
     failures: u32,
     plans: u32,
@@ -90,6 +93,7 @@ impl Mark {
         call_ends: 0,
         measurements: 0,
         aims: 0,
+        answer_lists: 0,
         charges: 0,
         failures: 0,
         plans: 0,
@@ -108,6 +112,7 @@ pub(crate) enum Kind {
     Aim,
     Call,
     CallEnd,
+    Answers,
 }
 
 #[derive(Default)]
@@ -120,6 +125,7 @@ pub struct History {
     discards: Vec<(TrialIndex, f64)>,
     discarded: FxHashMap<TrialIndex, f64>,
     aims: Vec<Objective>,
+    answer_lists: Vec<Box<[NodeId]>>,
     charges: Vec<(ActionId, f64)>,
     labels: FxHashMap<NodeId, String>,
 }
@@ -150,6 +156,11 @@ impl History {
         self.labels.get(&node).map(String::as_str)
     }
 
+    /// The nodes that were the answers at `mark`, best first. `None` if every node is one.
+    pub fn answers(&self, mark: Mark) -> Option<&[NodeId]> {
+        Some(&self.answer_lists[mark.answer_lists.checked_sub(1)? as usize])
+    }
+
     pub(crate) fn mark(&self, tree: &Tree, trials: &Trials, calls: &Calls, actions: u32) -> Mark {
         Mark {
             events: self.length(),
@@ -161,6 +172,7 @@ impl History {
             call_ends: calls.ends().len() as u32,
             measurements: calls.measurements().len() as u32,
             aims: self.aims.len() as u32,
+            answer_lists: self.answer_lists.len() as u32,
             charges: self.charges.len() as u32,
             failures: self.failures.len() as u32,
             plans: self.plan_ends.len() as u32,
@@ -178,6 +190,10 @@ impl History {
             Event::Aim(objective) => {
                 self.aims.push(*objective);
                 Kind::Aim
+            }
+            Event::Answers(nodes) => {
+                self.answer_lists.push(nodes.as_ref().into());
+                Kind::Answers
             }
             Event::Plan { replace, slots } => {
                 self.planned.extend_from_slice(slots);
@@ -252,6 +268,9 @@ impl History {
                 Event::Fail { trial, reason, at: trials.get(trial).ended_at }
             }
             Kind::Aim => Event::Aim(self.aims[take(&mut next.aims) as usize]),
+            Kind::Answers => Event::Answers(Cow::Borrowed(
+                &self.answer_lists[take(&mut next.answer_lists) as usize],
+            )),
             Kind::Call => Event::Call(calls.starts()[take(&mut next.calls) as usize]),
             Kind::CallEnd => {
                 Event::CallEnd(Cow::Borrowed(&calls.ends()[take(&mut next.call_ends) as usize]))

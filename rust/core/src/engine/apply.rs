@@ -39,7 +39,7 @@ impl Engine {
                 }
                 self.trials.end(trial, at, None);
             }
-            Event::Discard { .. } => {}
+            Event::Discard { .. } | Event::Answers(_) => {}
             Event::Charge { action, amount } => self.calls.charge(action, amount),
             Event::Call(start) => self.calls.push_start(start),
             Event::CallEnd(ref end) => self.calls.push_end(end, self.tree.size()),
@@ -115,6 +115,11 @@ impl Engine {
                 self.check_origin(parent, action)?;
                 self.check_score(score)
             }
+            Event::Answers(ref nodes) => nodes.iter().try_for_each(|&node| {
+                self.check_origin(node, None)?;
+                let is_scored = node != NodeId::ROOT && self.tree.merit(node).is_some();
+                require(is_scored, "an answer is the root, or has no score")
+            }),
             Event::Aim(objective) => self.check_aim(&objective),
             Event::Call(CallStart { action, parent, purpose, at }) => {
                 require(at <= LAST_INSTANT, "a time is out of range")?;

@@ -59,6 +59,9 @@ impl Engine {
 
     /// The best `count` nodes at a point of the history, with their estimated scores.
     pub fn best(&mut self, at: Mark, count: usize) -> Vec<(NodeId, f64)> {
+        if let Some(answers) = self.history.answers(at) {
+            return answers.iter().take(count).map(|&node| (node, self.tree.score(node))).collect();
+        }
         if at.measurements == 0 {
             let best = self.leaders.top(&self.tree, at.nodes, count);
             return best.iter().map(|&node| (node, self.tree.score(node))).collect();

@@ -218,6 +218,20 @@ impl Gate {
             && funds.is_none_or(|it| it.can_afford(self.account(lane)))
     }
 
+    /// For a caller that needs this one action: whether it may start now, or why it never will.
+    pub fn admits(&self, lane: Lane, now: f64) -> Result<bool, Stop> {
+        let funds = self.funds();
+        if let Some(stop) = self.limit_reached(now) {
+            Err(stop)
+        } else if funds.as_ref().is_some_and(|it| !it.can_afford(self.account(lane))) {
+            Err(Stop::MaxCost)
+        } else if self.is_worn_out(lane) {
+            Err(Stop::Refused)
+        } else {
+            Ok(self.has_room() && self.is_ready(lane, funds.as_ref(), now))
+        }
+    }
+
     pub fn is_all_busy(&self, now: f64) -> bool {
         let funds = self.funds();
         !(0..self.actions.len()).any(|lane| self.is_ready(lane, funds.as_ref(), now))
