@@ -3,10 +3,12 @@
 import asyncio
 import inspect
 import pickle
+import random
 import re
 
 import pytest
 
+import treequest as tq
 from treequest.llm import Answer, arefiner, judge, refiner
 
 TASK, RUBRIC = "Describe {the sea}.", "Vivid and {short}."
@@ -61,3 +63,18 @@ def test_bad_arguments_are_named(model):
         judge(RUBRIC, model)
     with pytest.raises(ValueError, match="rubric must not be empty"):
         judge(model, " ")
+
+
+@pytest.mark.parametrize("make", [refiner, arefiner])
+def test_a_search_has_its_leaders_rated_again_by_default(server, model, make):
+    chance = random.Random(0)
+
+    def answer(request):
+        rating = {"critique": "Fair.", "rating": chance.randint(3, 9)}
+        return rating if "response_format" in request else "Wet."
+
+    server.answer = answer
+    score = judge(model, RUBRIC)
+    result = tq.search({name: make(model, TASK, score) for name in "ab"}, budget=40, seed=0)
+    assert result.best_node.measurements > 0 and result.best_score < 9
+    assert result.cost == pytest.approx(1.2 * len(server.requests))

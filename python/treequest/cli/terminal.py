@@ -1,6 +1,5 @@
 """What the commands share: their checkpoint argument, and safe printing."""
 
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,19 +7,17 @@ from pathlib import Path
 
 import click
 
+from treequest import redaction
 from treequest.errors import CheckpointError
 
 checkpoint_argument = click.argument(
     "checkpoint", type=click.Path(exists=True, dir_okay=False, path_type=Path)
 )
 
-# What could steer a terminal.
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
 
 def printable(text: str) -> str:
     """Spells out control characters, and any that the output's encoding lacks."""
-    text = _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+    text = redaction.printable(text)
     encoding = sys.stdout.encoding or "utf-8"
     return text.encode(encoding, "backslashreplace").decode(encoding)
 
