@@ -9,8 +9,8 @@ import pytest
 from support import ROOT, run_examples, run_python
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
-# Their examples need a model server, and are run with one in `thoughts/`.
-NEED_A_SERVER = {"models.md", "thoughts.md"}
+# Their examples need a model server or a sandbox, and are run in `thoughts/` and `code/`.
+NEED_A_SERVER = {"code.md", "models.md", "thoughts.md"}
 RUNNABLE = [
     it for it in PAGES if "```python" in it.read_text("utf-8") and it.name not in NEED_A_SERVER
 ]

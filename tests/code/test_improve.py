@@ -13,7 +13,7 @@ import pytest
 from click.testing import CliRunner
 
 import treequest as tq
-from llm.chat_server import failure, reply
+from llm.chat_server import ChatServer, failure, reply
 from treequest.cli import main
 from treequest.code import CommandScorer
 
@@ -100,6 +100,20 @@ def test_a_long_file_is_edited_and_a_bad_edit_says_why(improve, server, evaluate
     assert BEST.read_text() == evaluated[1]
 
 
+def test_a_cut_off_reply_counts_only_if_its_code_is_whole(improve):
+    replies = [reply("```\ncost=1", "length"), reply("```\ncost=10\n```\nThis is", "length")]
+    assert "After:  10\n" in improve(replies=replies)
+
+
+@pytest.mark.parametrize("checkpoint", [CHECKPOINT, "run.db"])
+def test_candidates_see_no_checkpoint_and_pass_on_no_key(improve, monkeypatch, checkpoint):
+    monkeypatch.setenv("JUDGE_KEY", "planted-0123456789-secret")
+    options = ["--checkpoint", checkpoint, "--allow-env", "JUDGE_KEY"]
+    improve(*options, replies=["ls -A; echo $JUDGE_KEY; cost=1"])
+    feedback = tq.load(checkpoint).tree.best().state.feedback
+    assert feedback.split() == ["measure.sh", "solve.sh", "[hidden]"]
+
+
 def test_a_resume_repeats_no_call_and_no_candidates_evaluation(improve, server, evaluated):
     improve("--concurrency", 4, replies=["cost=50", "cost=50\n", "cost=100", "cost=50"])
     printed = improve("--budget", 6, replies=["cost=50", "cost=20"])
@@ -174,7 +188,27 @@ def test_the_target_and_the_cap_stop_it(improve, server):
     costs = itertools.count(90, -10)
     server.answer = lambda request: f"cost={next(costs)}"
     assert "After:  70\n" in improve("--budget", 50, "--target", 75)
-    assert "Spent:  6 on 5 calls" in improve("--budget", 50, "--max-cost", 6.5, "--model", "b")
+    assert "Spent:  6 on 5 calls" in improve("--budget", 50, "--max-cost", 6.5)
+
+
+def test_a_cap_needs_prices(improve, server):
+    options = ["--model", "b", "--price", "", "--max-cost", 100, "--concurrency", 2, "--budget", 50]
+    assert "Give it with --price" in improve(*options, exit_code=1)
+    assert [request["model"] for request in server.requests].count("b") == 1
+
+
+def test_each_model_has_its_own_server_price_and_key(improve, server, monkeypatch):
+    monkeypatch.setenv("OTHER_KEY", "planted-key")
+    with ChatServer() as other:
+        options = ["--model", "b", "--price", "2e4/2e4", "--base-url", server.url]
+        options += ["--base-url", other.url, "--budget", 4, "--concurrency", 4, "--api-key-env"]
+        assert "once per model" in improve(*options, "OTHER_KEY", exit_code=2)
+        improve(*options, "", "--api-key-env", "OTHER_KEY")
+    costs = {(it.action, it.cost) for it in tq.store.load_records(CHECKPOINT)}
+    assert costs == {("a", 1.2), ("b", 2.4)}
+    assert {it["model"] for it in other.requests} == {"b"}
+    assert other.headers[0]["Authorization"] == "Bearer planted-key"
+    assert "planted-key" not in server.headers[0].get("Authorization", "")
 
 
 def test_a_failing_server_leaves_the_work_so_far(improve, server):

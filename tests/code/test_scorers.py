@@ -4,8 +4,10 @@ import pickle
 
 import pytest
 
+import treequest as tq
 from treequest.code import CommandScorer, Evaluation, Run, Sandbox, UnitTestScorer
 from treequest.code.evaluation import read_evaluation
+from treequest.llm import ChatModel, refiner
 
 
 @pytest.mark.parametrize(
@@ -56,8 +58,16 @@ def test_a_command_sees_the_candidate_in_place_of_the_file(project):
     (project / "src/answer.txt").write_bytes(b"1\r\n")
     (project / "held_out.txt").write_text("7")
     score = CommandScorer("src/answer.txt", "ls; wc -c < src/answer.txt", hide=["held_out.txt"])
-    assert pickle.loads(pickle.dumps(score))("Try:\n```\n123\n```") == (5, "src")
+    assert tuple(pickle.loads(pickle.dumps(score))("Try:\n```\n123\n```")) == ("src", 5)
     assert (project / "src/answer.txt").read_bytes() == b"1\r\n"
+
+
+def test_metrics_reach_the_records_and_not_the_model(project, server):
+    (project / "report.json").touch()
+    server.answer = lambda request: '{"score": 2, "feedback": "more", "metrics": {"hidden": 7}}'
+    generate = refiner(ChatModel("a"), "Report.", CommandScorer("report.json", "cat report.json"))
+    result = tq.search(generate, budget=1)
+    assert result.records[0].metrics == {"hidden": 7} and result.best_state.feedback == "more"
 
 
 def test_an_evaluator_may_print_utf16(project):
@@ -68,16 +78,22 @@ def test_an_evaluator_may_print_utf16(project):
 def test_the_share_of_tests_that_pass(project):
     tests = [f"assert half({number}) == {number / 2}" for number in range(8)]
     program = "def half(x):\n    print(x, end='')\n    return x // 2\n"
-    score, feedback = UnitTestScorer(tests)(program + "if __name__ == '__main__':\n    input()")
+    feedback, score = UnitTestScorer(tests)(program + "if __name__ == '__main__':\n    input()")
     assert score == 0.5
     assert feedback.startswith("4 of 8 tests pass.")
     assert "assert half(1) == 0.5\nAssertionError: the left side is 0" in feedback
     assert "half(5)" in feedback and "half(7)" not in feedback
 
 
+def test_a_long_test_is_shown_as_far_as_its_failure(project):
+    test = "def check():\n    assert one == 1\n    assert one == 2\n    assert one == 3\ncheck()"
+    feedback = UnitTestScorer([test]).evaluate("one = 1").feedback
+    assert feedback.endswith("assert one == 2\nAssertionError: the left side is 1")
+
+
 def test_a_test_that_hangs_or_exits_fails_alone(project):
     tests = ["assert one == 1", "while True: pass", "sys.exit(0)", "os._exit(0)", "assert one"]
-    score, feedback = UnitTestScorer(tests, setup="import os, sys", timeout=1)("one = 1")
+    feedback, score = UnitTestScorer(tests, setup="import os, sys", timeout=1)("one = 1")
     assert score == 2 / 5
     assert "more than 1 s" in feedback and "SystemExit" in feedback and "ended the" in feedback
 
@@ -92,7 +108,7 @@ def test_a_test_that_hangs_or_exits_fails_alone(project):
     ],
 )
 def test_code_that_does_not_load_is_unscored(project, program, reason):
-    score, feedback = UnitTestScorer(["pass"], sandbox=Sandbox(output_mb=1))(program)
+    feedback, score = UnitTestScorer(["pass"], sandbox=Sandbox(output_mb=1))(program)
     assert score is None and reason in feedback
 
 

@@ -1,6 +1,7 @@
 """`treequest improve`."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,10 @@ from treequest.code import CommandScorer, Sandbox, SandboxError
 from treequest.code.evaluation import SCORE_FORMAT
 from treequest.code.improvement import search_for_improvement
 from treequest.code.original import EvaluatorError, score_original
-from treequest.redaction import error_text
+from treequest.redaction import redact_message
 
 _OWN_FOLDER = ".treequest"
+_CHECKPOINT_SUFFIXES = ["", "-wal", "-shm", "-journal", ".lock"]
 _DEFAULT_BUDGET = 20
 _NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 _POSITIVE = click.FloatRange(0, min_open=True)
@@ -71,7 +73,12 @@ def improve(file: Path, checkpoint: Path | None, output: Path | None, **options:
             isolate=not take("no_sandbox"),
         )
         # Neither an earlier winner nor the checkpoint is part of the project.
-        hidden = [path for path in (output, checkpoint) if path]
+        hidden: list[str | Path] = [
+            _OWN_FOLDER,
+            file.parent / _OWN_FOLDER,
+            *([output] if output else []),
+        ]
+        hidden += [f"{checkpoint}{it}" for it in _CHECKPOINT_SUFFIXES if checkpoint]
         scorer = CommandScorer(file, take("command"), hide=hidden, sandbox=sandbox)
         checkpoint, output = _prepare_outputs(scorer, checkpoint, output)
         original = score_original(scorer)
@@ -92,7 +99,14 @@ def improve(file: Path, checkpoint: Path | None, output: Path | None, **options:
     if isinstance(improvement.error, KeyboardInterrupt):
         raise SystemExit(130)
     if improvement.error:
-        raise click.ClickException(printable(error_text(improvement.error)))
+        raise click.ClickException(_in_terms_of_options(improvement.error))
+
+
+def _in_terms_of_options(error: BaseException) -> str:
+    message = printable(redact_message(str(error) or repr(error)))
+    if "reports no cost" in message:
+        return "--max-cost needs each model's price. Give it with --price, where 0/0 means free"
+    return re.sub(r"api_key= or api_key_env=|api_key(_env)?=", "--api-key-env", message)
 
 
 def _models(

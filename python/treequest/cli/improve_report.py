@@ -13,6 +13,7 @@ from treequest.code.improvement import Improvement
 from treequest.run import Report
 
 _REASON_LENGTH = 120
+_LIMITS = {"budget": "--budget", "max_cost": "--max-cost"}
 
 
 def score_text(candidate: Candidate) -> str:
@@ -39,6 +40,8 @@ def print_report(improvement: Improvement, name: str, output: Path, checkpoint: 
         echo(f"Before: {_final_score(original)}")
         echo(f"After:  {_final_score(best)}")
     echo(f"Spent:  {_spending(improvement)}")
+    if (limit := _LIMITS.get(improvement.result.stop_reason)) and not best.state.solved:
+        echo(f"It stopped at {limit}. Raise that and run it again to go on.")
     echo(f"Best program: {_short(output)}")
     echo(f"Checkpoint:   {_short(checkpoint)}")
 
@@ -68,7 +71,8 @@ def _spending(improvement: Improvement) -> str:
     calls = [record for record in result.records if record.kind == "generate"]
     statuses = Counter(record.status for record in calls if record.status != "ok")
     details = ", ".join(f"{count} {status}" for status, count in statuses.items())
-    text = f"{result.cost:.6g} on {len(calls)} calls" + (f" ({details})" if details else "")
+    text = f"{result.cost:.6g} on {len(calls)} call{'s' * (len(calls) != 1)}"
+    text += f" ({details})" if details else ""
     if measurements := len(result.records) - len(calls):
         text += f", and {measurements} further measurements"
     if unpriced := sum(it.cost is None and it.status in ("ok", "unscored") for it in calls):

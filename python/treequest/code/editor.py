@@ -9,7 +9,7 @@ from treequest.calls.outcome import Outcome
 from treequest.calls.usage import add_notes
 from treequest.code.edits import EDIT_FORMAT, EditError, apply_edits, has_edits
 from treequest.code.evaluation import Evaluation, read_evaluation
-from treequest.code.replies import extract_code, fenced
+from treequest.code.replies import extract_code, fenced, has_only_whole_blocks
 from treequest.code.scorers import CommandScorer
 from treequest.llm.errors import TruncatedReplyError
 from treequest.llm.protocol import Model
@@ -139,7 +139,9 @@ def _ask(model: Model, prompt: str) -> str:
         reply = model.text(prompt)
     except TruncatedReplyError as error:
         add_notes(reply=error.text)
-        # Half a program can run, and score, without the rest.
+        if has_only_whole_blocks(error.text) and not has_edits(error.text):
+            return error.text
+        # Half a program, or half of its edits, can run and score without the rest.
         raise EditError("It was cut off at the length limit. Be briefer.") from None
     add_notes(reply=reply)
     return reply

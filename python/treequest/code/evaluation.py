@@ -9,6 +9,7 @@ from typing import Any
 
 from treequest.code.process import Run
 from treequest.code.replies import with_line_feeds
+from treequest.redaction import redact
 
 _FEEDBACK_LENGTH = 3000
 _COLOUR_OR_MARK = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\ufeff")
@@ -63,6 +64,7 @@ def ending_of(run: Run) -> str:
 
 
 def shortened(text: str, length: int) -> str:
+    text = redact(text)
     return text if len(text) <= length else f"{text[: length // 2]} [...] {text[-length // 2 :]}"
 
 
@@ -71,7 +73,8 @@ def _plain(output: str) -> str:
 
 
 def _tail(*outputs: str) -> str:
-    printed = [output for output in outputs if output]
+    # A key that was let into the sandbox must not go on to the model, or into a checkpoint.
+    printed = [redact(output[-2 * _FEEDBACK_LENGTH :]) for output in outputs if output]
     length = _FEEDBACK_LENGTH // max(len(printed), 1) - 10
     return "\n".join(it if len(it) <= length else f"[...]{it[-length:]}" for it in printed)
 

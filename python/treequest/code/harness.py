@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any
 
 _CANDIDATE = "candidate.py"
+_TEST = "<test>"
+_LONGEST_PART = 500
 _LEFT_SIDE = "_left_side_of_assert"
 
 
@@ -23,13 +25,18 @@ def run_test(test: str, names: dict[str, Any]) -> None:
         if isinstance(node, ast.Assert) and isinstance(node.test, ast.Compare) and not node.msg:
             node.test.left = ast.NamedExpr(ast.Name(_LEFT_SIDE, ast.Store()), node.test.left)
             node.msg = ast.parse(f"f'the left side is {{{_LEFT_SIDE}!r}}'", mode="eval").body
-    exec(compile(ast.fix_missing_locations(tree), "test", "exec"), dict(names))
+    exec(compile(ast.fix_missing_locations(tree), _TEST, "exec"), dict(names))
 
 
-def describe(error: BaseException) -> str:
-    frames = [it for it in traceback.extract_tb(error.__traceback__) if it.filename == _CANDIDATE]
-    place = f" (line {frames[-1].lineno}: {frames[-1].line})" if frames else ""
-    return "".join(traceback.format_exception_only(error)).strip()[:2000] + place
+def describe(error: BaseException, test: str) -> str:
+    """The test as far as the statement that failed, the error, and its place in the candidate."""
+    innermost = {frame.filename: frame for frame in traceback.extract_tb(error.__traceback__)}
+    text = "".join(traceback.format_exception_only(error)).strip()[:_LONGEST_PART]
+    if frame := innermost.get(_CANDIDATE):
+        text += f" (line {frame.lineno}: {frame.line!s:.{_LONGEST_PART}})"
+    if frame := innermost.get(_TEST):
+        test = "\n".join(test.split("\n")[: frame.end_lineno])
+    return f"{test[-_LONGEST_PART:]}\n{text}".strip()
 
 
 def main() -> None:
@@ -46,13 +53,13 @@ def main() -> None:
         exec(job["setup"], vars(module))
         exec(compile(Path(_CANDIDATE).read_bytes(), _CANDIDATE, "exec"), vars(module))
 
-    def passes(step: Callable[[], None]) -> bool:
+    def passes(step: Callable[[], None], test: str = "") -> bool:
         faulthandler.dump_traceback_later(job["timeout"], exit=True)
         try:
             step()
             problem = ""
         except BaseException as error:
-            problem = describe(error)
+            problem = describe(error, test)
         if os.getpid() != process_id:  # A forked copy must not report as well.
             os._exit(0)
         print(job["tag"] + json.dumps(problem), file=reports, flush=True)
@@ -60,7 +67,7 @@ def main() -> None:
 
     if passes(load):
         for test in job["tests"]:
-            passes(partial(run_test, test, vars(module)))
+            passes(partial(run_test, test, vars(module)), test)
     os._exit(0)  # The candidate's threads are not waited for.
 
 

@@ -14,6 +14,7 @@ _ASIDES = {"bash", "sh", "shell", "console", "text", "plaintext", "output", "dif
 class _Block:
     label: str
     code: str
+    closed: bool
 
 
 def extract_code(reply: str, *, other_than: str | None = None) -> str:
@@ -36,6 +37,11 @@ def extract_code(reply: str, *, other_than: str | None = None) -> str:
     return best.code if best else reply.strip("\n") + "\n"
 
 
+def has_only_whole_blocks(reply: str) -> bool:
+    blocks = _fenced_blocks(with_line_feeds(reply))
+    return bool(blocks) and blocks[-1].closed
+
+
 def _fenced_blocks(reply: str) -> list[_Block]:
     blocks = []
     lines = iter(reply.removesuffix("\n").split("\n"))
@@ -43,13 +49,13 @@ def _fenced_blocks(reply: str) -> list[_Block]:
         indent, fence = opening["indent"], opening["fence"]
         # A fence that is indented further belongs to the code, as one in a docstring does.
         closing = re.compile(rf"[ \t]{{0,{len(indent)}}}{fence}{fence[0]}*\s*")
-        body = []
+        body, closed = [], False
         for line in lines:
-            if closing.fullmatch(line):
+            if closed := bool(closing.fullmatch(line)):
                 break
             body.append(line.removeprefix(indent) + "\n")
         if "".join(body).strip():
-            blocks.append(_Block(opening["label"].lower(), "".join(body)))
+            blocks.append(_Block(opening["label"].lower(), "".join(body), closed))
     return blocks
 
 

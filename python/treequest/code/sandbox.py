@@ -37,7 +37,8 @@ class Sandbox:
         isolate: if false, there is no sandbox. A run still has its limits, a copy of the folder
             and none of your variables, but it can read, change and reach whatever you can.
 
-    Example:
+    For example::
+
         sandbox = Sandbox(timeout=5, allow_paths=["~/datasets"])
         sandbox.run("python3 main.py", {"main.py": "print(6 * 7)"}).stdout  # "42\\n"
     """
@@ -93,7 +94,10 @@ class Workspace:
             project.check_folder(self.folder)
             # A virtual environment is large and does not change, so it is mounted and not copied.
             skip = [*hide, *(it for it in toolchains if it.is_dir() and it in own)]
-            self.hidden = {Path(it) for it, private in project.survey(inside, skip) if private}
+            private = [Path(it) for it, is_private in project.survey(inside, skip) if is_private]
+            # What is hidden by name may not exist yet.
+            private += [path for path in hide if inside in path.parents]
+            self.hidden = set(bubblewrap.outermost(private))
         self._reopened = bubblewrap.outermost(
             [path for path in own if not self.hidden.isdisjoint([path, *path.parents])]
         )

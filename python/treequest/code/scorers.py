@@ -13,11 +13,13 @@ from importlib import resources
 from pathlib import Path
 
 from treequest import _checks
+from treequest.calls.outcome import Outcome
 from treequest.code.evaluation import Evaluation, ending_of, read_evaluation, shortened
 from treequest.code.process import Run
 from treequest.code.replies import extract_code
 from treequest.code.sandbox import PathLike, Sandbox, Workspace
 from treequest.code.source import SourceFile
+from treequest.redaction import redact
 
 _FAILURES_SHOWN = 3
 _FAILURE_LENGTH = 600
@@ -28,10 +30,10 @@ class _Scorer(ABC):
     def evaluate(self, program: str) -> Evaluation:
         """Runs `program`, which is bare code and not a model's whole reply."""
 
-    def __call__(self, reply: str) -> tuple[float | None, str]:
-        """The score and the feedback of the code in `reply`, as `refiner` takes them."""
+    def __call__(self, reply: str) -> Outcome[str]:
+        """Scores the code in `reply`, as `refiner` takes it: the outcome's state is feedback."""
         evaluation = self.evaluate(extract_code(reply))
-        return evaluation.score, evaluation.feedback
+        return Outcome(evaluation.feedback, evaluation.score, metrics=evaluation.metrics)
 
 
 class CommandScorer(_Scorer):
@@ -47,7 +49,8 @@ class CommandScorer(_Scorer):
         hide: files and folders in it that the evaluator, and so the candidate, must not see.
         sandbox: the limits and openings. By default, `Sandbox()`.
 
-    Example:
+    For example::
+
         score = CommandScorer("solve.py", "pytest -q")
         tq.search(refiner(model, "Write solve.py, which ...", score), budget=20, target_score=1)
     """
@@ -103,9 +106,10 @@ class UnitTestScorer(_Scorer):
         timeout: seconds per test. The sandbox's own timeout covers them all.
         sandbox: the limits and openings. By default, `Sandbox()`.
 
-    Example:
+    For example::
+
         score = UnitTestScorer(["assert double(2) == 4", "assert double(0) == 0"])
-        score("def double(x): return x + 2")  # (0.5, "1 of 2 tests pass. ...")
+        score.evaluate("def double(x): return x + 2").score  # 0.5
     """
 
     def __init__(
@@ -133,20 +137,17 @@ class UnitTestScorer(_Scorer):
         while len(errors) < len(self.tests) and (seconds := deadline - time.monotonic()) > 0:
             (load_error, *test_errors), run = self._run(program, self.tests[len(errors) :], seconds)
             if load_error and not errors:
-                return Evaluation(None, f"The code does not load.\n{load_error}")
+                return Evaluation(None, redact(f"The code does not load.\n{load_error}"))
             errors += test_errors or [load_error]
             if run.stopped:
                 break
-        errors += ["It was not reached."] * (len(self.tests) - len(errors))
-        failures = [
-            f"{shortened(test.strip(), _FAILURE_LENGTH)}\n{shortened(error, _FAILURE_LENGTH)}"
-            for test, error in zip(self.tests, errors, strict=True)
-            if error
-        ]
-        passed = len(self.tests) - len(failures)
+        passed = errors.count("")
+        failures = [error for error in errors if error]
+        if len(errors) < len(self.tests):
+            failures.append("A limit was reached before the other tests could run.")
         summary = f"{passed} of {len(self.tests)} tests pass." + " These fail:" * bool(failures)
         feedback = "\n\n".join([summary, *failures[:_FAILURES_SHOWN]])
-        return Evaluation(passed / len(self.tests), feedback)
+        return Evaluation(passed / len(self.tests), redact(feedback))
 
     def _run(self, program: str, tests: list[str], seconds: float) -> tuple[list[str], Run]:
         """The error of loading, and of each test that was started. An empty one is a pass."""
@@ -161,7 +162,9 @@ class UnitTestScorer(_Scorer):
         if len(errors) <= len(tests) and not any(errors[:1]):
             ending = ending_of(Run(run.exit_code, "", run.stderr, run.stopped))
             hung = f"It took more than {self.timeout:g} s." if "Timeout (" in run.stderr else ""
-            errors.append(hung or ending or "It ended the program.")
+            parts = [tests[len(errors) - 1]] if errors else []
+            parts.append(hung or ending or "It ended the program.")
+            errors.append("\n".join(shortened(part.strip(), _FAILURE_LENGTH) for part in parts))
         return errors[: len(tests) + 1], run
 
 

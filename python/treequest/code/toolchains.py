@@ -49,7 +49,7 @@ def toolchain_paths(command: str, folder: Path) -> set[Path]:
 
 
 def _locate(word: str, folder: Path) -> Path | None:
-    found = shutil.which(folder / os.path.expanduser(word) if "/" in word else word)
+    found = shutil.which(os.path.join(folder, os.path.expanduser(word)) if "/" in word else word)
     return Path(os.path.abspath(found)) if found else None
 
 
@@ -64,7 +64,7 @@ def _leads_to(program: Path, folder: Path) -> Iterator[Path | None]:
             yield from (_locate(word, folder) for word in first_line[2:].split())
     # A virtual environment made with copies has no link to its interpreter.
     if (settings := program.parent.parent / "pyvenv.cfg").is_file():
-        for home in re.findall(r"^home *= *(.*)", os.fsdecode(settings.read_bytes()), re.M):
+        for home in re.findall(r"^home *= *(.*)", os.fsdecode(settings.read_bytes()), re.MULTILINE):
             yield Path(home.strip(), "python3")
 
 
