@@ -191,6 +191,17 @@ def test_the_target_and_the_cap_stop_it(improve, server):
     assert "Spent:  6 on 5 calls" in improve("--budget", 50, "--max-cost", 6.5)
 
 
+def test_noisy_does_not_reward_one_lucky_run(improve, server, tmp_path):
+    # Only outside the sandbox can a program remember that it has run.
+    lucky = f"test -e {tmp_path}/ran && cost=150 || cost=1; touch {tmp_path}/ran"
+    costs = itertools.count(110)
+    server.answer = lambda request: f"cost={next(costs)}"
+    printed = improve("--noisy", "--no-sandbox", "--budget", 40, replies=[lucky])
+    assert "a: 1\n" in printed and "Nothing beat the original" in printed
+    records = tq.store.load_records(CHECKPOINT)
+    assert {record.cost for record in records if record.kind == "measure"} == {0}
+
+
 def test_a_cap_needs_prices(improve, server):
     options = ["--model", "b", "--price", "", "--max-cost", 100, "--concurrency", 2, "--budget", 50]
     assert "Give it with --price" in improve(*options, exit_code=1)

@@ -1,6 +1,7 @@
 """What `treequest improve` prints, as it goes and at its end."""
 
 import difflib
+import math
 from collections import Counter
 from pathlib import Path
 
@@ -39,6 +40,8 @@ def print_report(improvement: Improvement, name: str, output: Path, checkpoint: 
         echo(_diff(original.state.program, best.state.program, name))
         echo(f"Before: {_final_score(original)}")
         echo(f"After:  {_final_score(best)}")
+        if _could_be_luck(original, best):
+            echo("That difference is within the noise, so it may be no better than the original.")
     echo(f"Spent:  {_spending(improvement)}")
     if (limit := _LIMITS.get(improvement.result.stop_reason)) and not best.state.solved:
         echo(f"It stopped at {limit}. Raise that and run it again to go on.")
@@ -49,7 +52,17 @@ def print_report(improvement: Improvement, name: str, output: Path, checkpoint: 
 def _final_score(node: Node[Candidate]) -> str:
     if node.score is None:
         return "none, it fails"
-    return "solved" if node.state and node.state.solved else f"{node.score:.6g}"
+    if node.state and node.state.solved:
+        return "solved"
+    return f"{node.estimate:.6g}" + (f" (standard error {node.error:.2g})" if node.error else "")
+
+
+def _could_be_luck(original: Node[Candidate], best: Node[Candidate]) -> bool:
+    if original.estimate is None or best.estimate is None:
+        return False
+    return abs(best.estimate - original.estimate) < 2 * math.hypot(
+        best.error or 0, original.error or 0
+    )
 
 
 def _diff(before: str, after: str, name: str) -> str:
