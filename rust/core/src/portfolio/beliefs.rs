@@ -51,6 +51,9 @@ pub struct Beliefs {
     /// The best merits of all problems when they were last ranked, in rising order.
     bests: Vec<f64>,
     observed: u32,
+    /// The gains of all problems, and those of them that reached the target.
+    gains: u32,
+    solving_gains: u32,
     /// The Fisher information that later calls have given about drafting and about refining.
     information: [f64; 2],
 }
@@ -70,6 +73,8 @@ impl Default for Beliefs {
             highest: f64::NEG_INFINITY,
             bests: Vec::new(),
             observed: 0,
+            gains: 0,
+            solving_gains: 0,
             information: [0.0; 2],
         }
     }
@@ -120,6 +125,9 @@ impl Beliefs {
             (Some(merit), None) => self.success_of_first(merit),
             (Some(merit), Some(best)) => {
                 self.observe_gain(problem, action, &features, merit - best);
+                let solves = self.target.is_some_and(|target| merit >= target && best < target);
+                self.gains += u32::from(merit > best);
+                self.solving_gains += u32::from(solves);
                 Some(f64::from(merit > best))
             }
         };
@@ -159,13 +167,16 @@ impl Beliefs {
         logistic(log_odds + precision.sqrt().recip())
     }
 
-    /// With a target, the share of the way to it that a gain covers. Otherwise its relative size.
+    /// The size of a gain, up to the target. As far as gains do reach the target, problems count
+    /// rather than points, so the size is then taken as a share of the way there.
     fn worth_of_gain(&self, problem: &Problem, action: usize, features: &Features) -> f64 {
         let (Some(origin), true) = (self.gain_origin, problem.calls() > 0) else { return 1.0 };
         let log_gain = self.log_gain.predict(action, features) + gain_offset(problem);
         let Some(target) = self.target else { return log_gain.exp() };
         let gap = target - problem.best.or(self.bests.first().copied()).unwrap_or(target);
-        if gap > 0.0 { (log_gain + origin - gap.ln()).exp().min(1.0) } else { 1.0 }
+        let log_gap = if gap > 0.0 { gap.ln() - origin } else { log_gain };
+        let solving = f64::from(self.solving_gains) / f64::from(self.gains + 1);
+        (log_gain.min(log_gap) - solving * log_gap).exp()
     }
 
     /// The prospect of the problem's next call, as a function of `(action, refines, the action's

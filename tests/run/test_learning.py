@@ -1,0 +1,147 @@
+"""What the default policy learns across the problems of a dataset."""
+
+import json
+import random
+import runpy
+from collections import Counter
+from statistics import mean, median
+
+import pytest
+
+import treequest as tq
+from support import ROOT
+
+
+def cascade(count, first=0, prices=(1, 30), scores=(0, 1)):
+    """The small model solves four problems in five, and the large one all."""
+
+    def models(name):
+        return {
+            "large": lambda parent: tq.Outcome("an answer", scores[1], prices[1]),
+            "small": lambda parent: tq.Outcome("an answer", scores[name % 5 > 0], prices[0]),
+        }
+
+    return {name: models(name) for name in range(first, first + count)}
+
+
+def calls_of(result):
+    return [(it.problem, it.action, it.parent) for it in result.records]
+
+
+@pytest.mark.parametrize("prices", [(1, 30), (0, 1)])
+@pytest.mark.parametrize("concurrency", [1, 16])
+def test_the_cheap_model_goes_first_and_the_dear_one_gets_the_rest(prices, concurrency):
+    problems = cascade(100, prices=prices)
+    result = tq.search_many(problems, budget=5000, target_score=1, concurrency=concurrency)
+    calls = Counter(it.action for it in result.records)
+    assert len(result.solved) == 100 and calls["large"] <= 20 + 2 * concurrency
+    assert calls["small"] < 250
+
+
+def test_a_problems_last_call_goes_to_the_model_that_works():
+    result = tq.search_many(cascade(100, prices=(1, 1000)), budget_each=3, target_score=1)
+    assert len(result.solved) == 100
+    assert sum(it.action == "large" for it in result.records) < 50
+
+
+def test_with_no_costs_the_model_that_works_gets_the_calls():
+    result = tq.search_many(cascade(100, prices=(None, None)), budget=500, target_score=1)
+    assert len(result.solved) == 100 and result.calls < 110
+
+
+def test_with_no_target_passed_problems_are_left_alone():
+    result = tq.search_many(cascade(100), max_cost=850)
+    assert all(it.best_score == 1 for it in result.values())
+
+
+def test_units_and_direction_change_no_choice():
+    usual = tq.search_many(cascade(40), budget=500, target_score=1, seed=0)
+    problems = cascade(40, prices=(2**-20, 30 * 2**-20), scores=(9000, 7000))
+    other = tq.search_many(problems, budget=500, target_score=7000, direction="minimize", seed=0)
+    assert calls_of(other) == calls_of(usual)
+
+
+def test_a_resumed_run_remembers_the_lesson(tmp_path):
+    options = {"budget": 1000, "target_score": 1, "checkpoint": tmp_path / "run.db"}
+    tq.search_many(cascade(30), **options)
+    result = tq.search_many(cascade(35), **options)
+    assert [result[name].records[0].action for name in range(30, 35)] == ["small"] * 5
+
+
+@pytest.mark.parametrize("refining_helps", [True, False])
+def test_it_learns_whether_to_refine(refining_helps):
+    rng = random.Random(0)
+
+    def generate(parent):
+        return "an answer", rng.random() < (0.4 if (parent is not None) == refining_helps else 0.04)
+
+    result = tq.search_many(dict.fromkeys(range(150), generate), budget=500, target_score=1)
+    later = [it.parent >= 0 for it in result.records if it.call > 0]
+    assert mean(refines == refining_helps for refines in later) > 0.85
+
+
+@pytest.mark.parametrize("unit", [1e-6, -1e6])
+def test_calls_go_to_the_problems_that_still_gain(unit):
+    def problem(name):
+        rng = random.Random(name)
+
+        def generate(parent):
+            level = rng.random() if parent is None else parent + (name % 2) * rng.gauss(0, 1)
+            return level, unit * (level + 5 * (name % 3))
+
+        return generate
+
+    direction = "maximize" if unit > 0 else "minimize"
+    problems = {name: problem(name) for name in range(20)}
+    result = tq.search_many(problems, budget=600, direction=direction, seed=0)
+    assert sum(result[name].calls for name in range(1, 20, 2)) > 450
+
+
+def test_a_busy_cheap_model_is_waited_for():
+    from treequest.calls.simulation import SimulatedWorkers
+    from treequest.run.many import open_dataset
+
+    class TooManyRequestsError(Exception):
+        status_code = 429
+
+    workers = SimulatedWorkers(lambda call: 1.0)
+
+    def small(parent):
+        if 3 < workers.time < 30:
+            raise TooManyRequestsError
+        return tq.Outcome("an answer", 1, 1)
+
+    models = {"small": small, "large": lambda parent: tq.Outcome("an answer", 1, 30)}
+    options = {"budget": 100, "target_score": 1, "concurrency": 4}
+    session = open_dataset("search_many", dict.fromkeys(range(100), models), options, None, workers)
+    with session.running() as runner:
+        runner.run()
+    assert any(it.status == "refused" for it in session.result.records)
+    assert len(session.result.solved) == 100 and session.result.cost < 200
+
+
+@pytest.fixture
+def benchmark(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benches")
+    return runpy.run_path(str(ROOT / "benches" / "datasets.py"))
+
+
+def record(name):
+    path = ROOT.parent / "shared" / "records" / name
+    if not path.exists():
+        pytest.skip(f"{name} is not distributed with the project")
+    return json.loads(path.read_text())
+
+
+def test_the_savings_on_recorded_humaneval_attempts(benchmark):
+    rows = benchmark["compare_on_humaneval"](record("humaneval_attempts.json"), 7, slice(None))
+    medians = [list(map(median, zip(*runs, strict=True))) for runs in rows.values()]
+    (cost, solved), (separate_cost, _), *single_models = medians
+    assert separate_cost >= 5 * cost
+    assert all(cost <= theirs and solved > their_solved for theirs, their_solved in single_models)
+
+
+def test_one_model_does_as_well_as_taking_turns(benchmark):
+    for found in record("gpt4_samples.json")["sets"]:
+        pairs = benchmark["compare_with_turns"](found["problems"], 20, 5)
+        assert mean(ours - theirs for ours, theirs in pairs) > -0.005
