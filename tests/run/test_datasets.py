@@ -104,12 +104,12 @@ def test_first_calls_come_first_and_a_resume_does_only_new_work(algorithm, tmp_p
 
     first = run(range(6), budget=8)
     assert [it.problem for it in made[:6]] == list(range(6)) and first.stop_reason == "budget"
-    run(range(8), budget_each=4)
-    assert [it.problem for it in made[:2]] == [6, 7] and len(made) == 4 * 4 + 4 * 3 - 8
+    second = run(range(8), budget_each=4)
+    assert [it.problem for it in made[:2]] == [6, 7] and len(made) == second.calls - 8
     assert "6 problems and 2 new, 8 calls, cost 8, solved=0/8" in capsys.readouterr().err
     lowered = run(range(9), budget_each=2)
     assert [it.problem for it in made] == [8, 8] and lowered.solved == [1, 3, 5, 7]
-    assert lowered.calls == lowered.cost == len(lowered.records) == 30
+    assert lowered.calls == lowered.cost == len(lowered.records) == second.calls + 2
     assert tq.load(tmp_path / "run.db", task=3).tree.best().score == 1
 
 

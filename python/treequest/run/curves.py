@@ -4,6 +4,7 @@ import math
 from bisect import insort
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy
@@ -33,9 +34,7 @@ class Curve:
     def calls_to(self, level: float) -> int | None:
         """The calls after which the mean was first this good, or `None` if it never was."""
         sign = -1 if self.lower_is_better else 1
-        # The mean is a running sum, and so a little off.
-        rounding = 1e-9 * abs(level)
-        reached = (sign * (mean - level) >= -rounding for mean in self.mean)
+        reached = (sign * mean >= sign * level for mean in self.mean)
         return next((calls for calls, hit in enumerate(reached) if hit), None)
 
     def cost_to(self, level: float) -> float | None:
@@ -80,13 +79,25 @@ def curve_of(
     lower_is_better = minimize and metric is None
     if missing is None:
         missing = stand_in(new[~numpy.isnan(new)].tolist(), lower_is_better)
-    changes = numpy.nan_to_num(new, nan=missing) - numpy.nan_to_num(old, nan=missing)
-    means = missing + numpy.cumsum([0.0, *changes]) / len(results)
+    means = _running_means(old, new, missing, len(results))
     given = int(numpy.count_nonzero(ended == -math.inf))
     spent = numpy.cumsum([0.0, *costs[given:]]).tolist()
     chosen = "chosen answer" if k == 1 else f"best of the top {k}"
     label = "mean best score" if metric is None else f"mean {metric}, {chosen}"
-    return Curve(list(range(len(spent))), spent, means[given:].tolist(), label, lower_is_better)
+    return Curve(list(range(len(spent))), spent, means[given:], label, lower_is_better)
+
+
+def _running_means(old: Any, new: Any, missing: float, count: int) -> list[float]:
+    """Summed exactly, or one wild score would leave its rounding error on all that follows."""
+    means = [missing]
+    if math.isnan(missing):
+        return means * (len(new) + 1)
+    total = Fraction(missing) * count
+    for before, after in numpy.nan_to_num([old, new], nan=missing).T.tolist():
+        if before != after:
+            total += Fraction(after) - Fraction(before)
+        means.append(means[-1] if before == after else float(total / count))
+    return means
 
 
 def _values(
@@ -114,17 +125,18 @@ def _values(
 def _steps(result: SearchResult[Any]) -> list[_Step]:
     """In the order that they ended. Solutions that took no call come first, at minus infinity."""
     steps, made = [], set()
-    tree = getattr(result.search_tree, "tree", None)
-    is_measured = getattr(tree, "measurements", 0) > 0
+    tree = result.records.tree
+    is_measured = tree.measurements > 0
     for record in result.records:
         if record.ended_at is not None and record.status != "refused":
             score = record.score if record.kind == "generate" else None
             if is_measured and record.node is not None:
-                score = result.tree.get_node(record.node).estimate
+                # A first score may be luck, and would put the curve above the result.
+                score = tree.get_node(record.node).estimate
             steps.append(_Step(record.ended_at, record.cost or 0.0, score, record.metrics))
             made.add(record.node)
     made.discard(None)
-    if tree is not None and len(tree) - 1 > len(made):
+    if len(tree) - 1 > len(made):
         given = (node for node in tree.root.children if node.expand_idx not in made)
         steps += [_Step(-math.inf, 0.0, node.estimate, {}) for node in given]
     return sorted(steps, key=lambda step: step.ended_at)

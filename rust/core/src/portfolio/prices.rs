@@ -76,14 +76,19 @@ impl Prices {
     pub fn price(&self, action: usize, features: &Features, offset: Offset, running: u32) -> f64 {
         let Counts { ended, paid, free } = self.counts(action);
         let (log_price, factor) = if paid > 0 {
-            (self.log_cost.predict(action, features), f64::from(paid) / f64::from(paid + free))
+            // A standard error low, so that one long answer does not rule an action out.
+            let hope = NOISE / f64::from(paid).sqrt();
+            (
+                self.log_cost.predict(action, features) - hope,
+                f64::from(paid) / f64::from(paid + free),
+            )
         } else if free > 0 {
             (self.cheapest, if self.origin.is_some() { FREE_PRICE } else { 1.0 })
         } else if ended > 0 {
             ((self.cheapest + self.dearest) / 2.0, 1.0)
         } else if running == 0 {
-            // It may be the cheapest, and one call will tell.
-            (self.cheapest, 1.0)
+            // It may be by far the cheapest, and one call will tell.
+            (self.cheapest, FREE_PRICE)
         } else {
             (self.dearest, f64::from(1 + running))
         };
