@@ -104,7 +104,7 @@ def test_first_calls_come_first_and_a_resume_does_only_new_work(algorithm, tmp_p
 
     first = run(range(6), budget=8)
     assert [it.problem for it in made[:6]] == list(range(6)) and first.stop_reason == "budget"
-    second = run(range(8), budget_each=4)
+    second = run(range(8), budget_each=5)
     assert [it.problem for it in made[:2]] == [6, 7] and len(made) == second.calls - 8
     assert "6 problems and 2 new, 8 calls, cost 8, solved=0/8" in capsys.readouterr().err
     lowered = run(range(9), budget_each=2)
