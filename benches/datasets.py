@@ -129,7 +129,7 @@ async def instant(parent: object) -> tq.Outcome[str]:
 
 def timed_run(problems: int, path: Path, **options: Any) -> tuple[float, float]:
     """Seconds of processor time, and on the clock."""
-    dataset = dict.fromkeys(range(problems), {"small": instant, "large": instant})
+    dataset = {name: {"small": instant, "large": instant} for name in range(problems)}
     processor, clock = time.process_time(), time.perf_counter()
     tq.search_many(dataset, checkpoint=path, progress=False, **options)
     return time.process_time() - processor, time.perf_counter() - clock
