@@ -43,12 +43,16 @@ __all__ = [
     "dump_history",
     "emit",
     "end_of_history",
+    "estimate_columns",
+    "extend_tree",
     "fail",
     "find_trial",
     "finished_trials",
     "fork",
+    "has_calls",
     "has_free_slot",
     "import_tree",
+    "last_result_at",
     "list_children",
     "metric",
     "metric_by_node",
@@ -59,7 +63,10 @@ __all__ = [
     "propose",
     "queue_is_filled",
     "queued_nodes",
+    "reaches",
+    "record_columns",
     "recorded",
+    "restarts_history",
     "restore_node",
     "restore_tree",
     "root_state",
@@ -67,6 +74,7 @@ __all__ = [
     "scores_by_action",
     "set_answers",
     "set_root_state",
+    "shape_columns",
     "tell",
     "top_pairs",
     "tree_columns",
@@ -304,6 +312,14 @@ def tree_columns(
 ) -> tuple[
     list[_S | None], dict[str, list[Any]], dict[str, list[Any]], list[tuple[str, str, list[str]]]
 ]: ...
+def shape_columns(tree: Tree[Any], first_row: int) -> dict[str, list[Any]]: ...
+def record_columns(
+    tree: Tree[Any], first_row: int, first_end: int
+) -> tuple[dict[str, list[Any]], list[dict[str, Any]], list[dict[str, Any]], int]: ...
+def estimate_columns(tree: Tree[Any]) -> dict[str, list[Any]]: ...
+def reaches(tree: Tree[Any], target: float) -> bool: ...
+def has_calls(tree: Tree[Any]) -> bool: ...
+def last_result_at(tree: Tree[Any]) -> float | None: ...
 def emit(
     write: Callable[[bytes], object],
     value: object,
@@ -320,6 +336,8 @@ def dump_history(
 def end_of_history(tree: Tree[Any]) -> Mark: ...
 def continues(tree: Tree[Any], chunks: Sequence[bytes]) -> bool: ...
 def restore_tree(chunks: Sequence[bytes]) -> Tree[Any]: ...
+def extend_tree(tree: Tree[_S], chunks: Sequence[bytes], states: list[_S]) -> None: ...
+def restarts_history(last: bytes, next: bytes) -> bool: ...
 def import_tree(options: Options, actions: Sequence[str], events: str) -> Tree[Any]: ...
 def restore_node(tree: Tree[_S], expand_idx: int) -> Node[_S]: ...
 def root_state(tree: Tree[_S]) -> _S | None: ...

@@ -100,7 +100,9 @@ def test_the_file_alone_holds_a_result_before_it_is_reported(path, tmp_path):
         copied = tq.load(shutil.copy(path, tmp_path / "copy.db"))
         assert copied.trial_store.finished_trials[report.trial_id].score == report.score
         with database.snapshot(path) as file:
-            sizes.append(sum(len(it.data) for it in file.entries_after(0, database.Stream)))
+            sizes.append(
+                sum(len(it.data) for it in file.entries_after(0, database.Stream, 2**40)[0])
+            )
 
     tq.search(lambda _: (Draft("x"), 0.5), budget=150, checkpoint=path, on_result=check)
     assert sizes[-1] - sizes[-11] < 1.1 * (sizes[10] - sizes[0])

@@ -1,12 +1,20 @@
-"""`treequest show` and `treequest render`."""
+"""`treequest show`, `render` and `export`, and records as tables."""
 
+import csv
 import json
-from dataclasses import dataclass
+import os
+import re
+import subprocess
+import sys
+from dataclasses import asdict, dataclass
 
+import pytest
 from click.testing import CliRunner
 
 import treequest as tq
 from support import run_python
+from treequest import vis
+from treequest.calls.usage import add_notes
 from treequest.cli import main
 
 
@@ -53,3 +61,121 @@ def test_errors_are_one_line(tmp_path):
             main, [arguments[0], str(tmp_path / arguments[1]), *arguments[2:]]
         )
         assert done.exit_code == 1 and done.output.startswith("Error: ") and cause in done.output
+
+
+def command(*arguments):
+    done = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    return done.output
+
+
+def test_show_tells_a_live_search_from_a_killed_one(tmp_path):
+    program = f"""
+import itertools, time, treequest as tq
+numbers = itertools.count()
+def generate(parent):
+    if next(numbers) > 1:
+        print(flush=True)
+        time.sleep(100)
+    return "an answer", 0.5
+tq.search(generate, budget=9, concurrency=4, checkpoint={str(tmp_path / "run.db")!r})
+"""
+    with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) as search:
+        try:
+            assert all(search.stdout.readline() for _ in range(4))
+            alive = command("show", tmp_path / "run.db")
+        finally:
+            search.kill()
+    assert "(4 running, 0 failed)" in alive and "Status: running, last result" in alive
+    killed = command("show", tmp_path / "run.db")
+    assert "(0 running, 0 failed, 4 lost)" in killed and "Status: not running, last" in killed
+
+
+def test_show_uses_the_users_numbers_and_suits_any_pipe(tmp_path):
+    scores = iter([0.5, None, 1234.5678, 0.50000012])
+
+    def generate(parent):
+        return tq.Outcome("木 é \ud800", next(scores), 0.000209062)
+
+    tq.search({"モデル": generate}, budget=4, direction="minimize", checkpoint=tmp_path / "run.db")
+    arguments = ["-m", "treequest", "show", tmp_path / "run.db"]
+    shown = run_python(
+        *arguments, encoding="cp1252", env=os.environ | {"PYTHONIOENCODING": "cp1252"}
+    )
+    assert re.findall(r"\d\. score (\S+)", shown) == ["0.5", "0.5000001", "1234.568"]
+    assert "\\u6728 é \\ud800" in shown and "1 unscored" in shown
+    [row] = [line.split()[1:] for line in shown.splitlines() if line.startswith("\\u30e2")]
+    assert row == ["4", "0", "1", "411.9", "0.5", "0.000836248"]
+
+
+def test_a_task_picks_one_of_several_searches(tmp_path):
+    path = tmp_path / "run.db"
+    for task in ["sort", "sort quickly", {"id": 7}]:
+        tq.search(lambda _, task=task: (f"for {task}", 0.5), budget=1, checkpoint=path, task=task)
+    overview = command("show", path)
+    assert overview.startswith("3 searches, mean best 0.5, 3 calls") and '#3 {"id": 7}' in overview
+    for task, answer in [("sort", "sort\n"), ("QUICK", "sort quickly"), ("#3", "{'id': 7}")]:
+        assert f"   for {answer}" in command("show", path, "--task", task)
+    assert "2 searches that match" in command("show", path, "--task", "so")
+    assert "#2  sort quickly" in command("export", path, "--task", "merge")
+    assert "--task" in command("render", path, "-f", "json")
+    command("render", path, "-f", "json", "--task", "#2")
+    assert json.loads(path.with_suffix(".json").read_text())["metadata"]["task"] == "sort quickly"
+
+
+def test_show_leads_with_a_presentation(tmp_path):
+    state = tq.ABMCTSA().init_tree()
+    state.presentation = vis.Presentation("Deliberation", "It was the cache.")
+    tq.save(state, tmp_path / "run.db")
+    shown = command("show", tmp_path / "run.db")
+    assert shown.startswith("Deliberation: ") and "\nIt was the cache.\n" in shown
+
+
+ANSWERS = ["=1+1", " @SUM(A1)", "-2+3", "\t=1", 'a, "quoted"\r\nline é 木', "\0\ud800"]
+
+
+@pytest.fixture
+def result(tmp_path):
+    """The error, and the other kinds of metric and note, come too late for a table to guess."""
+    answers = iter([*ANSWERS, *["plain"] * 120])
+
+    def generate(parent):
+        answer = next(answers, None)
+        if answer is None:
+            add_notes(prompt={"role": "user"}, late=True)
+            raise RuntimeError("=failed")
+        return tq.Outcome(
+            Trap(answer) if answer == "plain" else answer,
+            -0.5,
+            0.25,
+            metrics={"tests": 3},
+            notes={"prompt": "+p"},
+        )
+
+    return tq.search(generate, budget=127, checkpoint=tmp_path / "run.db", task="=task")
+
+
+def test_export_keeps_text_as_text(result, tmp_path):
+    assert command("export", tmp_path / "run.db").strip() == str(tmp_path / "run.csv")
+    with open(tmp_path / "run.csv", encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert [row["answer"] for row in rows[:6]] == [
+        *("'=1+1", "' @SUM(A1)", "'-2+3", "'\t=1", 'a, "quoted"\nline é 木', "\\x00\\ud800")
+    ]
+    first = [rows[0][name] for name in ("task", "score", "cost", "metrics.tests", "notes.prompt")]
+    assert first == ["'=task", "-0.5", "0.25", "3.0", "'+p"]
+    assert len(rows) == 127 and (rows[-1]["status"], rows[-1]["cost"]) == ("failed", "")
+
+    command("export", tmp_path / "run.db", "-o", tmp_path / "calls.jsonl")
+    rows = list(map(json.loads, (tmp_path / "calls.jsonl").read_bytes().splitlines()))
+    assert [row["answer"] for row in rows[:6]] == ANSWERS
+    for row, record in zip(rows, result.records, strict=True):
+        assert row == {**asdict(record), "task": "=task", "answer": row["answer"]}
+    assert ".csv or .jsonl" in command("export", tmp_path / "run.db", "-o", tmp_path / "calls.xls")
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_records_make_a_data_frame(library, result):
+    table = pytest.importorskip(library).DataFrame(result.records.columns())
+    assert len(table) == 127 and table["cost"].sum() == result.cost
+    assert table["metrics.tests"].sum() == 3 * 126 and "=failed" in table["error"][126]
+    assert [table["notes.prompt"][row] for row in (0, 126)] == ["+p", '{"role": "user"}']

@@ -31,23 +31,34 @@ def browser():
 
 
 @pytest.fixture
-def show(browser, tmp_path):
-    """Renders a page and opens it. An error in its script fails the test."""
+def visit(browser):
+    """Opens an address. An error in the page's script fails the test."""
     context = browser.new_context(viewport={"width": 1400, "height": 850})
     context.set_default_timeout(20_000)
     errors = []
     context.on("weberror", lambda error: errors.append(error.error.stack))
 
-    def open_page(search, **options):
-        render(search, tmp_path / "page", format="html", **options)
+    def open_page(address):
         page = context.new_page()
-        page.goto((tmp_path / "page.html").as_uri())
-        page.wait_for_function("() => painter !== null")
+        page.goto(address)
         return page
 
     yield open_page
     context.close()
     assert not errors
+
+
+@pytest.fixture
+def show(visit, tmp_path):
+    """Renders a page and opens it."""
+
+    def open_page(search, **options):
+        render(search, tmp_path / "page", format="html", **options)
+        page = visit((tmp_path / "page.html").as_uri())
+        page.wait_for_function("() => painter !== null")
+        return page
+
+    return open_page
 
 
 @pytest.fixture

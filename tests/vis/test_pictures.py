@@ -115,6 +115,34 @@ def test_a_named_map_spans_any_scores_as_in_matplotlib(name, tree_of, written):
         assert to_rgb(fill) == pytest.approx(colormaps[name](share)[:3], abs=0.07)
 
 
+def test_a_picture_follows_the_direction_and_tells_bunched_scores_apart(written):
+    scores = iter([0.99993, None, 0.99991, 0.99992, 5.0])
+    result = tq.search(
+        lambda parent: ("answer", next(scores)),
+        budget=5,
+        algorithm=tq.MultiArmedBanditUCBAlgo(),
+        direction="minimize",
+        score_range=(0, 10),
+    )
+    diagram = written(result.search_tree, "mermaid")
+    labels = re.findall("Score: (.*?)<", diagram)
+    assert labels == ["0.99993", "none", "0.99991", "0.99992", "5.0000"]
+    assert [node for node, (_, arrow) in edges_in(diagram).items() if arrow == "==>"] == [2]
+    assert len(set(fills_in(diagram))) == 5 and fills_in(diagram)[2] == "#fde725"
+    assert nodes_in(written(result.search_tree, "mermaid", max_nodes=3)) == {-1, 2, 3}
+
+
+@pytest.mark.parametrize("text", ["&" * 40_000, "🌳\U000e0001" * 20_000, "line\n" * 9000], ids=len)
+def test_labels_over_the_formats_limits_are_shortened(text, dot, tree_of, written):
+    snapshot = vis.build_snapshot(tree_of((text, it / 200, -1) for it in range(200)))
+    for edge in snapshot.edges:
+        edge.action = text
+    diagram = written(snapshot, "mermaid")
+    assert len(diagram.encode("utf-16-le")) <= 100_000 and len(nodes_in(diagram)) == 150
+    svg = written(snapshot, "svg", title=text, max_label_length=10**6, max_nodes=3)
+    assert "198 of 200 nodes left out" in texts_in(svg) and svg.count("…") >= 3
+
+
 def test_other_color_maps(search, written, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     assert written(search, "md", color_map="original") == written(search, "md")

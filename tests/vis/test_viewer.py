@@ -1,11 +1,17 @@
 """The page, in a browser. What is on the canvas is read from the viewer's own variables."""
 
+import random
+import re
+
 import pytest
+from click.testing import CliRunner
 from playwright.sync_api import expect
 
 import treequest as tq
 from support import grow
 from treequest import vis
+from treequest.calls.usage import Usage, report_usage
+from treequest.cli import main
 
 
 def drawn(page):
@@ -53,13 +59,77 @@ def test_it_opens_on_the_answer(show, search):
     assert color_at(page, x - 29, y) == "#d55e00" != color_at(page, other_x - 29, other_y)
 
 
+def test_bunched_scores_get_their_own_colours_digits_and_scale(show, tree_of):
+    scores = [0.0, 0.4, *(0.9990 + step / 1e5 for step in range(30)), *[0.0] * 30]
+    page = show(tree_of(("answer", score, -1) for score in scores))
+    assert [line[0] for line in table(page)[:3]] == ["0.99929", "0.99928", "0.99927"]
+    colors = page.evaluate("() => Array.from(ranking.subarray(0, 10), colorOf)")
+    assert len(set(colors)) == 10 and colors[0] == "#fde725"
+    assert page.evaluate("() => chart.low") > 0.999
+    page.click("#chart-zoom")
+    assert page.evaluate("() => chart.low") == 0
+
+
+def test_a_minimised_search_with_costs_records_and_an_unscored_answer(show, tmp_path):
+    outcomes = iter([(184, 0.5), (None, 0.25), ("raise", 2.0), (96, 1.0), (120, 0.25)])
+
+    def generate(parent):
+        score, cost = next(outcomes)
+        if score == "raise":
+            error = RuntimeError("too long")
+            error.cost = cost
+            raise error
+        report_usage(Usage(1, 1200, 34, cost))
+        notes = {"prompt": "Be <b>quick</b>.", "feedback": f"took {score}", "reply": "Sure"}
+        return tq.Outcome(f"ran in {score}", score, metrics={"hidden": 0.25}, notes=notes)
+
+    result = tq.search(generate, budget=5, direction="minimize", start=[("given", 100)])
+    page = show(result.search_tree)
+    totals = page.inner_text("#totals").split(" · ")
+    assert totals[2:] == ["lowest 96", "1 unscored", "1 failed", "cost 4"]
+    assert [line[0] for line in table(page)] == ["96", "100", "120", "184", "none"]
+    assert page.inner_text("#node-rank") == "the best of 5 · call 4"
+    facts = page.inner_text("#facts")
+    assert "1, of 3.75 spent by then" in facts and "1,200 in, 34 out" in facts
+    assert "hidden\n0.25" in facts
+    for tab, text in [("feedback", "took 96"), ("prompt", "Be <b>quick</b>.")]:
+        page.click(f"[data-tab={tab}]")
+        assert page.inner_text("#state") == text
+
+    page.click("#by-cost")
+    x, y = drawn(page).evaluate("() => [chart.xOf(0.75), chart.yOf(NaN)]")
+    page.click("#chart", position={"x": x, "y": y})
+    assert page.inner_text("#node-rank") == "not scored · call 2"
+    page.click("[data-tab=actions]")
+    assert table(page)[0][1:] == ["5", "133", "96", "1", "1", "4"]
+
+    for options in [{"include_notes": False}, {"include_fields": ["id"]}]:
+        vis.render(result.search_tree, tmp_path / "quiet", format="html", **options)
+        assert "took 96" not in (tmp_path / "quiet.html").read_text("utf-8")
+
+
+def test_a_workflow_leads_with_its_text_and_its_answer(show, search):
+    snapshot = vis.build_snapshot(search)
+    snapshot.presentation = vis.Presentation("Deliberation", "It was <the> cache.", chart=False)
+    snapshot.answers = [3]
+    page = show(snapshot)
+    assert (page.inner_text("h1:visible"), page.inner_text("#lead")) == (
+        "Deliberation",
+        "It was <the> cache.",
+    )
+    expect_selected(page, "Node 3")
+    expect(page.locator("#chart")).to_be_hidden()
+    page.keyboard.press("n")
+    assert page.inner_text("#node-rank") == "a partial state"
+
+
 def test_the_diff_and_the_copy_button(show, search):
     page = show(search)
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     page.click("#copy")
     expect(page.locator("#copy")).to_have_text("Copied")
     assert page.evaluate("() => navigator.clipboard.readText()") == search.tree.best().state
-    page.click("text=Diff from parent")
+    page.click("[data-tab=diff]")
     parts = [".removed", ".added", "del", "ins"]
     changes = [page.inner_text(f"#state {part}") for part in parts]
     assert changes == ["    y = x + 1", "    y = x + 2", "1", "2"]
@@ -228,3 +298,30 @@ def test_what_is_excluded_is_not_in_the_file(show, search, tmp_path):
     expect_selected(page, "Node 2")
     text = (tmp_path / "page.html").read_text("utf-8")
     assert not [word for word in ("hush", "approved", "Needle", "Visits") if word in text]
+
+
+def test_the_page_and_the_commands_go_by_estimates(show, tmp_path):
+    rng, path = random.Random(0), tmp_path / "run.db"
+
+    def measure(quality):
+        return quality + rng.gauss(0, 0.3)
+
+    first = iter([(0.0, 2.5)])
+
+    def generate(parent):
+        return next(first, (quality := rng.random(), measure(quality)))
+
+    result = tq.search(generate, budget=150, rescore=measure, checkpoint=path, seed=0)
+    best, luckiest = result.best_node, max(result.tree.get_nodes(), key=lambda it: it.score)
+    assert best is not luckiest
+    page = show(result.search_tree)
+    expect_selected(page, f"Node {best.expand_idx}")
+    times = f"{best.measurements + 1} times"
+    assert f"± {best.error:.2g}" in page.inner_text("#facts") and times in page.inner_text("#facts")
+    line = f"1. score {best.estimate:.6g} +/- {best.error:.2g} (measured {times}, "
+    line += f"node {best.expand_idx},"
+    assert line in CliRunner().invoke(main, ["show", str(path)]).output
+    CliRunner().invoke(main, ["render", str(path), "-f", "md"])
+    assert re.search(
+        f"ID: {best.expand_idx}<br/>Score: [^<]*{times}", path.with_suffix(".md").read_text("utf-8")
+    )

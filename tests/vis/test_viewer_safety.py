@@ -22,7 +22,7 @@ def test_text_stays_text(awkward, show, search):
     page.click("[data-tab=trials]")
     read = "(node) => node.textContent.split('').map((unit) => unit.charCodeAt(0))"
     places = [
-        "h1",
+        "#algorithm",
         "#state",
         "#facts dd",
         "#annotations dt",

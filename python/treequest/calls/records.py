@@ -1,10 +1,10 @@
 """The record of each call, as users read it."""
 
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
-from itertools import starmap
+from itertools import chain, starmap
 from typing import Any, Literal, TypeAlias, overload
 
 from treequest import _core
@@ -53,6 +53,9 @@ class CallRecord:
     notes: dict[str, Any]
 
 
+FIELDS = [field.name for field in fields(CallRecord)]
+
+
 class Records(Sequence[CallRecord]):
     """The calls of a search, in the order that they started. Each is built when it is read.
 
@@ -87,11 +90,54 @@ class Records(Sequence[CallRecord]):
         for start in range(0, count, _READ_AT_ONCE):
             yield from _read(tree, start, min(start + _READ_AT_ONCE, count))
 
+    def columns(self) -> dict[str, list[Any]]:
+        """One list per field, for `pandas.DataFrame` or `polars.DataFrame`.
+
+        Each metric and each note gets a column of its own. A note that is not text becomes JSON.
+
+        >>> import treequest as tq
+        >>> answer = tq.Outcome("an answer", 0.7, 0.5, metrics={"hidden": 0.6})
+        >>> table = tq.search(lambda parent: answer, budget=2).records.columns()
+        >>> table["cost"], table["metrics.hidden"]
+        ([0.5, 0.5], [0.6, 0.6])
+        """
+        return flat_columns(self.nested_columns())
+
+    def nested_columns(self) -> dict[str, list[Any]]:
+        """As `columns`, but with `metrics` and `notes` as one dict per call."""
+        table: dict[str, list[Any]] = {name: [] for name in FIELDS}
+        tree, count = self._source
+        for start in range(0, count, _READ_AT_ONCE):
+            rows = _core.call_rows(tree, start, min(start + _READ_AT_ONCE, count))
+            *groups, metrics, notes = zip(*rows, strict=True)
+            columns = [column for group in groups for column in zip(*group, strict=True)]
+            parsed = [map(_parse, metrics), map(_parse, notes)]
+            for name, column in zip(FIELDS, [*columns, *parsed], strict=True):
+                table[name] += column
+        return table
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and list(self) == list(other)
 
     def __repr__(self) -> str:
         return f"Records({len(self)} calls)"
+
+
+def flat_columns(table: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    """Spreads `metrics` and `notes` into columns, each of one type, as Polars requires."""
+    columns = {name: column for name, column in table.items() if name not in _SPREAD}
+    for part, convert in _SPREAD.items():
+        for name in dict.fromkeys(chain.from_iterable(table[part])):
+            values = (cell.get(name) for cell in table[part])
+            columns[f"{part}.{name}"] = [None if it is None else convert(it) for it in values]
+    return columns
+
+
+def _note_text(note: object) -> str:
+    return note if isinstance(note, str) else json.dumps(note, ensure_ascii=False)
+
+
+_SPREAD: dict[str, Callable[[Any], object]] = {"metrics": float, "notes": _note_text}
 
 
 def record_of_node(tree: Tree[Any], node: int) -> CallRecord | None:

@@ -10,6 +10,8 @@ from treequest import _core
 _COMMANDS = {
     "improve": "treequest.cli.improve",
     "show": "treequest.cli.show",
+    "watch": "treequest.cli.watch",
+    "export": "treequest.cli.export",
     "render": "treequest.cli.render",
     "bench": "treequest.bench.command",
 }

@@ -1,42 +1,115 @@
 """`treequest show`."""
 
 import textwrap
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
 from treequest import _core
-from treequest.cli.terminal import checkpoint_argument, echo, errors_as_messages, table_lines
-from treequest.store.reading import load_text
+from treequest._core import Account
+from treequest.cli.searches import checkpoint_argument, chosen_search, task_option
+from treequest.cli.terminal import echo, errors_as_messages, table_lines
+from treequest.store.following import FollowedSearch, Follower
+from treequest.vis.overview import overview_row, totals_text
+from treequest.vis.renderers.labels import score_format, short_label
+from treequest.vis.stored import algorithm_of, best_nodes, presentation_of, status_text
+
+_ANSWERS, _SEARCHES = 3, 30
 
 
 @click.command()
 @checkpoint_argument
+@task_option
 @click.option(
-    "--top", default=3, show_default=True, type=click.IntRange(0, 2**32), help="Answers to print."
+    "--top",
+    type=click.IntRange(0, 2**31),
+    help=f"How many answers to print (default {_ANSWERS}), or searches (default {_SEARCHES}).",
 )
-def show(checkpoint: Path, top: int) -> None:
+def show(checkpoint: Path, task: str | None, top: int | None) -> None:
     """Print a search's best answers, calls and cost. It may still be running."""
     with errors_as_messages():
-        algorithm, state = load_text(checkpoint)
-    accounts = _core.accounts(state.tree)
-    # The trials of a user's own algorithm are in its pickle, so only its nodes can be counted.
-    calls = sum(account.calls for account in accounts) or len(state.tree) - 1
-    running = sum(account.running for account in accounts)
-    failures = sum(account.failures for account in accounts)
-    lines = [
-        f"{algorithm}: {len(state.tree) - 1} nodes from {calls} calls ({running} running, "
-        f"{failures} failed), cost {sum(account.cost for account in accounts):.6g}"
-    ]
-    if accounts:
-        rows: list[list[object]] = [["action", "calls", "failed", "mean", "best", "cost"]]
-        for it in accounts:
-            scores = (f"{it.score_sum / it.nodes:.4g}", f"{it.best:.4g}") if it.nodes else "--"
-            rows.append([it.action, it.calls, it.failures, *scores, f"{it.cost:.6g}"])
-        lines += ["", *table_lines(rows)]
-    for rank, number in enumerate(_core.best_since(state.tree, 0, top), 1):
-        node = state.tree.get_node(number)
-        origin = f", by {node.action}" if node.action else ""
-        lines += ["", f"{rank}. score {node.score:.6g} (node {number}, depth {node.depth}{origin})"]
-        lines.append(textwrap.indent(str(node.state), "   "))
+        file = Follower(checkpoint)
+        if search := chosen_search(file, task):
+            lines = list(_search_lines(search, file.alive, _ANSWERS if top is None else top))
+        else:
+            lines = list(_overview_lines(file, _SEARCHES if top is None else top))
     echo("\n".join(lines))
+
+
+def _search_lines(search: FollowedSearch, alive: bool, top: int) -> Iterator[str]:
+    tree, presentation = search.tree, presentation_of(search)
+    accounts = _core.accounts(tree)
+    yield f"{presentation.title or algorithm_of(search)}: {_totals(accounts, len(tree) - 1, alive)}"
+    if search.task is not None:
+        yield f"Task: {short_label(search.task, 200)}"
+    yield f"Status: {status_text(alive, [_core.last_result_at(tree)])}"
+    if tree.direction == "minimize":
+        yield "Lower scores are better."
+    if presentation.lead:
+        yield from ["", presentation.lead]
+    if used := [it for it in accounts if it.calls or it.nodes or it.lost or it.refused]:
+        yield from ["", *_action_lines(used)]
+    best = best_nodes(search, top)
+    text_of = score_format([node.estimate for node in best], 6)
+    for rank, node in enumerate(best, 1):
+        origin = f", by {node.action}" if node.action else ""
+        place = f"node {node.expand_idx}, depth {node.depth}{origin}"
+        score = text_of(node.estimate)
+        if node.error is not None:
+            score += f" +/- {node.error:.2g}"
+        if tree.measurements:
+            times = f"{node.measurements + 1} times" if node.measurements else "once"
+            place = f"measured {times}, {place}"
+        yield from ["", f"{rank}. score {score} ({place})"]
+        yield textwrap.indent(str(node.state), "   ")
+
+
+def _totals(accounts: list[Account], nodes: int, alive: bool) -> str:
+    def total(name: str) -> float:
+        return sum(getattr(account, name) for account in accounts)
+
+    # With no process to hear them, the calls that were running will never return.
+    running = total("running") if alive else 0
+    unheard = total("running") - running
+    rarer = {"unscored": total("unscored"), "lost": total("lost") + unheard}
+    counts = [f"{running:,} running", f"{total('failures'):,} failed"]
+    counts += [f"{count:,} {name}" for name, count in rarer.items() if count]
+    # The trials of a user's own algorithm are in its pickle, so only its nodes can be counted.
+    calls = total("calls") if accounts else nodes
+    text = f"{nodes:,} nodes from {calls:,} calls ({', '.join(counts)}), cost {total('cost'):.6g}"
+    if unknown := total("unreported_cost"):
+        text += f", and about {unknown:.2g} that was never reported"
+    return text
+
+
+def _action_lines(accounts: list[Account]) -> list[str]:
+    text_of = score_format([it.best for it in accounts], 6)
+    rows: list[list[object]] = [["action", "calls", "failed", "mean", "best", "cost"]]
+    for it in accounts:
+        scores = (f"{it.score_sum / it.nodes:.4g}", text_of(it.best)) if it.nodes else "--"
+        rows.append([it.action, it.calls, it.failures, *scores, f"{it.cost:.6g}"])
+    if any(it.unscored for it in accounts):
+        for row, unscored in zip(
+            rows, ["unscored", *(it.unscored for it in accounts)], strict=True
+        ):
+            row.insert(3, unscored)
+    return table_lines(rows)
+
+
+def _overview_lines(file: Follower, top: int) -> Iterator[str]:
+    searches = file.searches.values()
+    rows = list(map(overview_row, searches))
+    yield totals_text(rows, file.alive)
+    yield f"Status: {status_text(file.alive, [_core.last_result_at(it.tree) for it in searches])}"
+    text_of = score_format([row.best for row in rows[:top]], 4)
+    table: list[list[object]] = [["task", "solved", "best", "calls", "failed", "cost"]]
+    for row in rows[:top]:
+        name = f"#{row.number} {short_label(row.task, 44)}"
+        solved = "" if row.solved is None else "yes" if row.solved else "no"
+        table.append([name, solved, text_of(row.best), row.calls, row.failures, f"{row.cost:.6g}"])
+    if all(row.solved is None for row in rows):
+        table = [[line[0], *line[2:]] for line in table]
+    yield from ["", *table_lines(table)] if top else []
+    more = f"{len(rows) - top:,} more are left out; --top lists them. " if len(rows) > top else ""
+    yield from ["", f"{more}For one search, add --task '#1' or a part of its task."]

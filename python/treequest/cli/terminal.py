@@ -1,25 +1,19 @@
-"""What the commands share: their checkpoint argument, and safe printing."""
+"""What the commands share: safe printing."""
 
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 import click
 
 from treequest import redaction
 from treequest.errors import CheckpointError
 
-checkpoint_argument = click.argument(
-    "checkpoint", type=click.Path(exists=True, dir_okay=False, path_type=Path)
-)
-
 
 def printable(text: str) -> str:
     """Spells out control characters, and any that the output's encoding lacks."""
-    text = redaction.printable(text)
     encoding = sys.stdout.encoding or "utf-8"
-    return text.encode(encoding, "backslashreplace").decode(encoding)
+    return redaction.printable(text).encode(encoding, "backslashreplace").decode(encoding)
 
 
 def echo(text: object) -> None:

@@ -13,10 +13,9 @@ from contextlib import ExitStack, closing, contextmanager
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
-from urllib.parse import quote
 
 from treequest.errors import CheckpointError
-from treequest.store.lock import WriterLock
+from treequest.store.lock import WriterLock, sqlite_uri
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -75,7 +74,7 @@ class Change(NamedTuple):
 
 class NewEntry(NamedTuple):
     position: int
-    key: str
+    search: int
     stream: Stream
     data: bytes
 
@@ -105,8 +104,7 @@ def _explained(path: Path, verb: str) -> Iterator[None]:
 
 def _connect(path: Path, mode: str) -> sqlite3.Connection:
     # Even a reader opens for writing where it may, to roll back a commit that a crash cut short.
-    # The whole path is escaped, since SQLite would take the server in a UNC path for a host.
-    uri = f"file:{quote(os.fsencode(path.resolve()), safe='')}?mode={mode}"
+    uri = sqlite_uri(path, mode)
     return sqlite3.connect(
         uri, timeout=_BUSY_SECONDS, isolation_level=None, uri=True, check_same_thread=False
     )
@@ -172,16 +170,31 @@ class Snapshot:
             entries[stream].append(data)
         return entries
 
-    def entries_after(self, position: int, wanted: Iterable[Stream]) -> list[NewEntry]:
-        """Of all searches, in the order written. A replaced stream starts again from its start."""
+    def entries_after(
+        self, position: int, wanted: Iterable[Stream], enough_bytes: int
+    ) -> tuple[list[NewEntry], bool]:
+        """The next entries of all searches in the order written, and whether more may follow.
+
+        A replaced stream starts again from its start.
+        """
         rows = self._select(
-            "SELECT parts.id, key, stream, more, crc, data FROM parts"
-            " CROSS JOIN searches ON searches.id = search"
-            f" WHERE parts.id > ? AND stream IN ({_numbers(wanted)}) ORDER BY parts.id",
+            "SELECT id, search, stream, more, crc, data FROM parts"
+            f" WHERE id > ? AND stream IN ({_numbers(wanted)}) ORDER BY id",
             position,
         )
-        joined = self._joined((row[:2], *row[2:]) for row in rows)
-        return [NewEntry(at, key, Stream(stream), data) for (at, key), stream, data in joined]
+        entries = []
+        with closing(rows):
+            for (at, search), stream, data in self._joined((row[:2], *row[2:]) for row in rows):
+                entries.append(NewEntry(at, search, Stream(stream), data))
+                if (enough_bytes := enough_bytes - len(data)) <= 0:
+                    return entries, True
+        return entries, False
+
+    def holds(self, entry: NewEntry) -> bool:
+        """Whether an entry that was read earlier is still in its place."""
+        last_part = entry.data[max(0, len(entry.data) - 1) // _PART_BYTES * _PART_BYTES :]
+        found = self._select("SELECT crc FROM parts WHERE id = ?", entry.position).fetchall()
+        return found == [(zlib.crc32(last_part),)]
 
     def _joined(self, rows: Iterable[Sequence[Any]]) -> Iterator[tuple[Any, Any, bytes]]:
         parts: list[bytes] = []

@@ -1,10 +1,35 @@
 """Keeps a second writer out of a checkpoint."""
 
+import os
 import sqlite3
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
+from urllib.parse import quote
 
 from treequest.errors import CheckpointError
+
+# `has_writer` holds the lock for an instant, which a new writer must outwait.
+_PROBE_SECONDS = 0.25
+
+
+def _lock_path(checkpoint: Path) -> Path:
+    return Path(f"{checkpoint.resolve()}.lock")
+
+
+def has_writer(checkpoint: Path) -> bool:
+    """Whether a live process is writing. A killed one leaves its lock file, but not its lock."""
+    uri = sqlite_uri(_lock_path(checkpoint), "ro")
+    try:
+        with closing(sqlite3.connect(uri, timeout=0, uri=True)) as connection:
+            connection.execute("PRAGMA schema_version")
+    except sqlite3.Error as error:
+        return error.sqlite_errorcode == sqlite3.SQLITE_BUSY
+    return False
+
+
+def sqlite_uri(path: Path, mode: str) -> str:
+    # The whole path is escaped, since SQLite would take the server in a UNC path for a host.
+    return f"file:{quote(os.fsencode(path.resolve()), safe='')}?mode={mode}"
 
 
 class WriterLock:
@@ -14,9 +39,9 @@ class WriterLock:
     """
 
     def __init__(self, checkpoint: Path) -> None:
-        self._path = Path(f"{checkpoint.resolve()}.lock")
+        self._path = _lock_path(checkpoint)
         self._connection = sqlite3.connect(
-            self._path, timeout=0, isolation_level=None, check_same_thread=False
+            self._path, timeout=_PROBE_SECONDS, isolation_level=None, check_same_thread=False
         )
         try:
             opened = self._path.stat().st_ino

@@ -79,7 +79,7 @@ def load_text(path: PathLike, task: Any = None) -> tuple[str, SearchState[str]]:
     file = file_path(path)
     entries = _read(file, task, [Stream.HISTORY, Stream.TEXTS, Stream.ABOUT])
     about, tree = read_about(entries, file), _core.restore_tree(entries[Stream.HISTORY])
-    texts = chain.from_iterable(_texts(entries, file))
+    texts = chain.from_iterable(read_texts(entries, file))
     discarded = [""] * len(_core.discarded_results(tree))
     tree.__setstate__((about.get("root"), list(texts), discarded))
     return str(about.get("algorithm")), SearchState(tree)
@@ -136,7 +136,7 @@ def restore(entries: Entries, path: Path) -> StoredSearch:
     states: list[Any] = []
     unreadable: list[int] = []
     errors: list[CheckpointError] = []
-    for texts, pickled in zip(_texts(entries, path), pickles, strict=True):
+    for texts, pickled in zip(read_texts(entries, path), pickles, strict=True):
         try:
             states += Unpickler(pickled, tree).load() if pickled else texts
         except CheckpointError as error:
@@ -155,7 +155,7 @@ def restore(entries: Entries, path: Path) -> StoredSearch:
     return StoredSearch(state, tree, unreadable)
 
 
-def _texts(entries: Entries, path: Path) -> list[list[str]]:
+def read_texts(entries: Entries, path: Path) -> list[list[str]]:
     """One list per entry. They are parsed together, which is several times quicker."""
     lists: list[list[str]] = _parse(b"[%b]" % b",".join(entries[Stream.TEXTS]), list, path)
     if len(lists) != len(entries[Stream.TEXTS]) or not {list}.issuperset(map(type, lists)):

@@ -4,6 +4,7 @@ import json
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import is_dataclass
 from itertools import groupby
 from typing import Any
 
@@ -81,6 +82,9 @@ class Writer:
 
     def change(self, state: Any, tree: Tree[Any]) -> Change | None:
         """What the next commit must write. Call `committed` once it has."""
+        # A `vis.Presentation`, which the commands read without unpickling the state.
+        if is_dataclass(presentation := getattr(state, "presentation", None)):
+            self.about["presentation"] = _text_fields(presentation)
         since = self._mark if isinstance(state, SearchState) else None
         history, states, discarded, mark = _core.dump_history(tree, since)
         entries = [] if mark == since else [(Stream.HISTORY, history)]
@@ -121,6 +125,11 @@ class Writer:
                     yield from _pair([state], self._prepared[id(state)][1])
             else:
                 yield from _together(list(group), tree)
+
+
+def _text_fields(presentation: object) -> dict[str, str | bool]:
+    fields = getattr(presentation, "__dict__", {}).items()
+    return {name: it for name, it in fields if isinstance(it, str | bool)}
 
 
 def _together(states: list[Any], tree: Tree[Any]) -> Iterator[Entry]:

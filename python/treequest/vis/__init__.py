@@ -9,6 +9,7 @@ from treequest.vis.errors import (
     SecurityWarning,
     VisualizationError,
 )
+from treequest.vis.presentation import Presentation
 from treequest.vis.render import render
 from treequest.vis.renderers.graphviz_renderer import render_graphviz
 from treequest.vis.renderers.html import render_html
@@ -28,6 +29,7 @@ __all__ = [
     "Html",
     "InvalidStateError",
     "NodeSnapshot",
+    "Presentation",
     "RenderError",
     "SecurityWarning",
     "TrialSnapshot",

@@ -17,7 +17,16 @@ _adapters: dict[str, VisualizerAdapter] = {}
 
 
 def register_adapter(state_type_name: str, adapter: VisualizerAdapter) -> None:
-    """Uses `adapter` for the states whose class, or one of its bases, has this name."""
+    """Uses `adapter` for the states whose class, or one of its bases, has this name.
+
+    >>> class BeamAdapter:
+    ...     def get_algorithm_name(self, algo_state):
+    ...         return "Beam search"
+    ...
+    ...     def extract_node_metrics(self, algo_state, node):
+    ...         return {"kept": node.expand_idx in algo_state.beam}
+    >>> register_adapter("MyBeamState", BeamAdapter())
+    """
     for method in ("extract_node_metrics", "get_algorithm_name"):
         if not callable(getattr(adapter, method, None)):
             raise TypeError(f"the adapter {adapter!r} has no method {method}")

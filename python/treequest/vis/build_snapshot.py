@@ -10,6 +10,7 @@ from treequest.algos.views import TrialStoreView
 from treequest.text import state_text
 from treequest.vis.algo_adapters import get_adapter
 from treequest.vis.errors import InvalidStateError
+from treequest.vis.presentation import Presentation
 from treequest.vis.snapshot import (
     FIELDS,
     Html,
@@ -35,7 +36,13 @@ def build_snapshot(
     state_formatter: Callable[[Any], str] | None = None,
     annotations: Mapping[str, Any] | None = None,
 ) -> VisualizationSnapshot[Any]:
-    """A snapshot of any algorithm's state, or of a bare tree. `annotations` join its metadata."""
+    """A snapshot of any algorithm's state, or of a bare tree. `annotations` join its metadata.
+
+    >>> import treequest as tq
+    >>> result = tq.search(lambda parent: ("an answer", 0.5), budget=2)
+    >>> [node.state_repr for node in build_snapshot(result.search_tree).nodes]
+    ['ROOT', 'an answer', 'an answer']
+    """
     tree = search_tree if isinstance(search_tree, Tree) else getattr(search_tree, "tree", None)
     if not isinstance(tree, Tree):
         kind = type(search_tree).__name__
@@ -68,7 +75,18 @@ def build_snapshot(
         "trials": Table(len(trials["trial_id"]), trials),
     }
     metadata = standard_metadata(algorithm, size - 1, size - 1, tables["trials"].size)
-    return from_tables(tables, annotated(metadata, annotations))
+    if tree.direction == "minimize":
+        metadata["direction"] = "minimize"
+    snapshot = from_tables(tables, annotated(metadata, annotations))
+    if _core.has_calls(tree):
+        records, ended, running, _ = _core.record_columns(tree, 0, 0)
+        records |= _core.estimate_columns(tree)
+        nodes.update((name, column[:size]) for name, column in records.items())
+        snapshot.other_calls = ended, running
+    snapshot.answers = _core.answers(tree)
+    if isinstance(presentation := getattr(search_tree, "presentation", None), Presentation):
+        snapshot.presentation = presentation
+    return snapshot
 
 
 def algorithm_name(tree: Tree[Any]) -> str:

@@ -34,7 +34,9 @@ def render(
     `format` is html, png, pdf, svg, jpg, jpeg, mermaid, md, markdown, json or yaml. The other
     options are those of `render_html`, `render_graphviz`, `render_mermaid` or `dump_snapshot`.
 
-        render(state, "search", format="html", annotations={"task": prompt})
+    >>> import treequest as tq
+    >>> result = tq.search(lambda parent: ("an answer", 0.5), budget=2)
+    >>> tq.render(result.search_tree, "search", format="html", annotations={"task": "Answer."})
     """
     renderer = RENDERERS[choose_format(format, RENDERERS)]
     if isinstance(search_tree, VisualizationSnapshot):

@@ -1,11 +1,12 @@
 """The neutral form of a search, which every renderer reads."""
 
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any, Generic, Self, TypedDict
+from typing import TYPE_CHECKING, Any, Generic, Self, TypedDict, cast
 
 from treequest import _core
 from treequest.types import NodeStateT
 from treequest.vis.errors import InvalidStateError
+from treequest.vis.presentation import Presentation
 
 
 class Html(str):
@@ -25,7 +26,8 @@ class NodeSnapshot:
     trial_id: str | None
     parent_id: int | None
     depth: int
-    score: float
+    score: float | None
+    """`None` for an answer that could not be scored."""
     state_repr: str
     action_from_parent: str | None
     created_at: str | None
@@ -57,6 +59,10 @@ class TrialSnapshot:
 
 RECORD_TYPES = {"nodes": NodeSnapshot, "edges": EdgeSnapshot, "trials": TrialSnapshot}
 FIELDS = {part: [it.name for it in fields(record)] for part, record in RECORD_TYPES.items()}
+# The further columns that the nodes of a search may have: from their calls' records, and from
+# repeated measurements.
+RECORD_FIELDS = ("call", "cost", "input_tokens", "output_tokens", "seconds", "metrics", "notes")
+ESTIMATES = ("estimate", "error", "measurements")
 
 
 @dataclass
@@ -101,6 +107,16 @@ class VisualizationSnapshot(Generic[NodeStateT]):
     edges: list[EdgeSnapshot]
     trials: list[TrialSnapshot]
     metadata: dict[str, Any]
+    """With `"direction": "minimize"` in it, lower scores are better."""
+
+    # These are no fields, so that `asdict` gives what a data file holds.
+    presentation = Presentation()
+    is_running = cast(bool | None, None)
+    """If false, the calls that have not ended are shown as lost."""
+    answers = cast(list[int] | None, None)
+    """A workflow's answers, as node ids from the best. Any other node is a partial state."""
+    other_calls = cast(tuple[list[Any], list[Any]] | None, None)
+    """The calls on record that made no node: the ended ones, and the running ones."""
 
     @classmethod
     def create_with_metadata(
@@ -141,10 +157,21 @@ def table_of(snapshot: VisualizationSnapshot[Any], part: str) -> Table:
     if not isinstance(snapshot, VisualizationSnapshot):
         kind = type(snapshot).__name__
         raise InvalidStateError(f"expected a snapshot from build_snapshot(), not a {kind}")
-    if may_be_edited(snapshot, part):
-        return Table.of_records(part, getattr(snapshot, part))
-    tables: dict[str, Table] = vars(snapshot)["_tables"]
-    return tables[part]
+    tables: dict[str, Table] = vars(snapshot).get("_tables", {})
+    if not may_be_edited(snapshot, part):
+        return tables[part]
+    table = Table.of_records(part, getattr(snapshot, part))
+    if part == "nodes" and tables:
+        _join_further_columns(table, tables[part])
+    return table
+
+
+def _join_further_columns(edited: Table, original: Table) -> None:
+    row_of = {node: row for row, node in enumerate(original.columns["id"])}
+    rows = list(map(row_of.get, edited.columns["id"]))
+    for name in original.columns.keys() & {*RECORD_FIELDS, *ESTIMATES}:
+        column = original.columns[name]
+        edited.columns[name] = [None if row is None else column[row] for row in rows]
 
 
 def standard_metadata(algorithm: str, nodes: int, edges: int, trials: int) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from treequest import _core
 from treequest._core import Tree
 from treequest.text import state_text
 from treequest.vis.build_snapshot import algorithm_name
-from treequest.vis.renderers.labels import printable
+from treequest.vis.renderers.labels import printable, score_format
 
 MAX_ACTIONS, MAX_LINES, MAX_CHARACTERS = 10, 12, 1200
 
@@ -18,7 +18,9 @@ def summary_html(tree: Tree[Any]) -> str:
         facts.append(f"{running:,} running")
     details = ""
     if best := tree.best():
-        facts.append(f"best <b>{best.score:.4g}</b> (node {best.expand_idx}, depth {best.depth})")
+        score = score_format([best.estimate], 6)(best.estimate)
+        word = "lowest" if tree.direction == "minimize" else "best"
+        facts.append(f"{word} <b>{score}</b> (node {best.expand_idx}, depth {best.depth})")
         details = _excerpt(state_text(best.state)) + _action_table(tree)
     return f"<div><p>{' · '.join(facts)}</p>{details}</div>"
 
@@ -34,7 +36,7 @@ def _action_table(tree: Tree[Any]) -> str:
     used = sorted((it for it in _core.accounts(tree) if it.nodes), key=lambda it: -it.nodes)
     rows = [
         f"<tr><td>{escape(printable(it.action))}</td><td>{it.nodes:,}</td>"
-        f"<td>{it.score_sum / it.nodes:.4g}</td><td>{it.best:.4g}</td></tr>"
+        f"<td>{it.score_sum / it.nodes:.4g}</td><td>{it.best:.6g}</td></tr>"
         for it in used[:MAX_ACTIONS]
     ]
     if len(used) > MAX_ACTIONS:

@@ -27,7 +27,7 @@ pub fn receipt_from(fields: Option<&Bound<'_, PyAny>>, seconds: Option<f64>) -> 
 }
 
 /// A copy in which the trials that were told outside the runner have records too, if any lack one.
-fn with_told_trials(engine: &Engine) -> PyResult<Option<Engine>> {
+pub fn with_told_trials(engine: &Engine) -> PyResult<Option<Engine>> {
     if engine.unrecorded_trials().is_empty() {
         return Ok(None);
     }
@@ -135,7 +135,7 @@ impl Account {
 /// One account for each action, in the order first seen.
 #[pyfunction]
 pub fn accounts(py: Python<'_>, tree: &Tree) -> PyResult<Vec<Account>> {
-    tree.0.write(py, |engine, _| {
+    tree.0.inspect(py, |engine| {
         let copy = with_told_trials(engine)?;
         let engine = copy.as_ref().unwrap_or(engine);
         let named = (0..).map(ActionId).zip(engine.actions().names());
@@ -157,7 +157,7 @@ pub fn accounts(py: Python<'_>, tree: &Tree) -> PyResult<Vec<Account>> {
             }
         }
         Ok(accounts)
-    })
+    })?
 }
 
 /// The wait after the `attempt`-th refusal in a row, counting from one.

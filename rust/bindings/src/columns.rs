@@ -2,6 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString};
+use treequest_core::objective::scored;
 use treequest_core::policy::{Metric, Unit};
 use treequest_core::trials::{Status, Trial, Ulid};
 use treequest_core::{ActionId, Engine, NodeId};
@@ -14,7 +15,7 @@ use crate::views::action_names;
 struct NodeRow {
     parent: Option<NodeId>,
     depth: u32,
-    score: f64,
+    score: Option<f64>,
     action: Option<ActionId>,
     /// The row of the trial that made it.
     trial: Option<usize>,
@@ -44,7 +45,7 @@ fn read_nodes(engine: &Engine, trials: &[TrialRow]) -> Vec<NodeRow> {
     let row = |node| NodeRow {
         parent: tree.parent(node),
         depth: tree.depth(node),
-        score: tree.score(node),
+        score: scored(tree.score(node)),
         action: tree.action(node),
         trial: None,
         label: engine.history().label(node).map(str::to_owned),
@@ -96,6 +97,7 @@ macro_rules! table {
         table
     }};
 }
+pub(crate) use table;
 
 /// The nodes' states, the node and trial columns by field name, and the policy's metrics as
 /// `(key, label, display values)`. All are read at one moment, and the root is the first node.
@@ -138,7 +140,7 @@ pub fn tree_columns<'py>(py: Python<'py>, tree: &Tree) -> PyResult<Bound<'py, Py
     let outcomes = table!(py, trials, |trial| {
         "node_to_expand": trial.record.parent.expand_idx(),
         "action": &names[trial.record.action.index()],
-        "score": trial.record.node().map(|node| nodes[node.index()].score),
+        "score": trial.record.node().and_then(|node| nodes[node.index()].score),
         "trial_status": match trial.record.status {
             Status::Running => &running,
             Status::Complete => &complete,

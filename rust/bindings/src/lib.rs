@@ -10,6 +10,7 @@ mod errors;
 mod handle;
 mod node;
 mod options;
+mod page_columns;
 mod palette;
 mod pressure;
 mod reader_cache;
@@ -35,6 +36,9 @@ mod _core {
         emit::{Rows, emit},
         node::{Node, children_between, count_children, list_children},
         options::Options,
+        page_columns::{
+            estimate_columns, has_calls, last_result_at, reaches, record_columns, shape_columns,
+        },
         palette::palette,
         run::Run,
         search::{
@@ -43,8 +47,8 @@ mod _core {
         },
         stepwise::{answers, calls_alone, set_answers},
         storage::{
-            Mark, continues, dump_history, end_of_history, import_tree, restore_node, restore_tree,
-            root_state, set_root_state,
+            Mark, continues, dump_history, end_of_history, extend_tree, import_tree,
+            restarts_history, restore_node, restore_tree, root_state, set_root_state,
         },
         tree::Tree,
         trial::new_trial_id,

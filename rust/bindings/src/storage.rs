@@ -65,6 +65,38 @@ pub fn restore_tree(py: Python<'_>, chunks: Vec<PyBackedBytes>) -> PyResult<Tree
     Handle::new(py, engine, settings).map(Tree)
 }
 
+/// Appends the next chunks of history, and their nodes' states, to a restored tree.
+/// After an error the tree is of no more use.
+#[pyfunction]
+pub fn extend_tree(
+    tree: &Tree,
+    chunks: Vec<PyBackedBytes>,
+    states: &Bound<'_, PyList>,
+) -> PyResult<()> {
+    let py = states.py();
+    tree.0.write(py, |engine, place| {
+        let extended = codec::extend(engine, chunks.iter().map(|chunk| &**chunk));
+        place.settings.config = engine.config().clone();
+        // Whatever happened, every node and every discarded result needs its place.
+        let (mark, mut given) = (engine.mark(), states.iter());
+        let (own, discarded) = (tree.0.states(py)?, tree.0.discarded(py)?);
+        let expected = mark.nodes as usize - own.len();
+        (0..expected).try_for_each(|_| own.append(given.next()))?;
+        (discarded.len()..mark.discards as usize).try_for_each(|_| discarded.append(py.None()))?;
+        extended.map_err(to_python)?;
+        (states.len() == expected).then_some(()).ok_or_else(states_mismatch)
+    })
+}
+
+#[pyfunction]
+pub fn restarts_history(last: &[u8], next: &[u8]) -> PyResult<bool> {
+    codec::restarts(last, next).map_err(to_python)
+}
+
+fn states_mismatch() -> PyErr {
+    to_python(Error::Damaged("its states do not match its history".into()))
+}
+
 /// Whether `tree` is the search in `chunks`, with or without more history.
 #[pyfunction]
 pub fn continues(py: Python<'_>, tree: &Tree, chunks: Vec<PyBackedBytes>) -> PyResult<bool> {
@@ -85,12 +117,11 @@ pub fn import_tree(
 }
 
 pub fn fill_tree(tree: &Tree, contents: &Bound<'_, PyAny>) -> PyResult<()> {
-    let mismatch = || to_python(Error::Damaged("its states do not match its history".into()));
     let (root_state, states, discarded): (Bound<PyAny>, Bound<PyList>, Bound<PyList>) =
-        contents.extract().map_err(|_| mismatch())?;
+        contents.extract().map_err(|_| states_mismatch())?;
     let mark = tree.0.read(contents.py(), |_, place| place.mark);
     if states.len() + 1 != mark.nodes as usize || discarded.len() != mark.discards as usize {
-        return Err(mismatch());
+        return Err(states_mismatch());
     }
     tree.0.adopt(&states, &discarded)?;
     tree.0.set_state(NodeId::ROOT, &root_state)

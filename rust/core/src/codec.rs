@@ -57,19 +57,25 @@ pub fn encode(engine: &Engine, settings: &Settings, start: Mark, end: Mark) -> R
 
 /// Replays consecutive chunks. Each event passes the same checks as a live one.
 pub fn decode<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> Result<(Engine, Option<Stream>)> {
-    let mut decoded: Option<(Engine, Option<Stream>)> = None;
-    let mut config_text = "";
+    let mut chunks = chunks.into_iter().peekable();
+    let first = chunks.peek().ok_or_else(|| Error::damaged("it has no history"))?;
+    let mut engine = Engine::new(parse_config(split(first)?.0.config)?);
+    let stream = extend(&mut engine, chunks)?;
+    Ok((engine, stream))
+}
+
+/// Replays the chunks that follow an engine's history. It returns the last one's random stream.
+pub fn extend<'a>(
+    engine: &mut Engine,
+    chunks: impl IntoIterator<Item = &'a [u8]>,
+) -> Result<Option<Stream>> {
+    let (mut config_text, mut stream) = (None, None);
     for chunk in chunks {
-        let (header, mut rest): (Header, _) =
-            postcard::take_from_bytes(open(chunk)?).map_err(Error::damaged)?;
-        let config = match &decoded {
-            Some((engine, _)) if header.config == config_text => engine.config().clone(),
-            _ => Arc::new(Config::from_json(header.config).map_err(Error::damaged)?),
-        };
-        config_text = header.config;
-        let (engine, stream) = decoded.get_or_insert_with(|| (Engine::new(config.clone()), None));
-        engine.configure(&config).map_err(Error::damaged)?;
-        *stream = header.stream;
+        let (header, mut rest) = split(chunk)?;
+        if config_text.replace(header.config) != Some(header.config) {
+            engine.configure(&parse_config(header.config)?).map_err(Error::damaged)?;
+        }
+        stream = header.stream;
         if header.first_event != engine.mark().events {
             return Err(Error::damaged("part of its history is missing"));
         }
@@ -85,7 +91,21 @@ pub fn decode<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> Result<(Engine,
             return Err(Error::damaged("bytes follow its last event"));
         }
     }
-    decoded.ok_or_else(|| Error::damaged("it has no history"))
+    Ok(stream)
+}
+
+/// Whether `next` starts a history afresh, instead of following `last`.
+pub fn restarts(last: &[u8], next: &[u8]) -> Result<bool> {
+    let ((last, _), (next, _)) = (split(last)?, split(next)?);
+    Ok(next.first_event == 0 && (last.first_event > 0 || last.event_count > 0))
+}
+
+fn split(chunk: &[u8]) -> Result<(Header<'_>, &[u8])> {
+    postcard::take_from_bytes(open(chunk)?).map_err(Error::damaged)
+}
+
+fn parse_config(text: &str) -> Result<Arc<Config>> {
+    Config::from_json(text).map(Arc::new).map_err(Error::damaged)
 }
 
 /// Whether `later`, up to `end`, is `earlier` with or without more events.

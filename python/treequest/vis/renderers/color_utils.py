@@ -11,35 +11,36 @@ ColorMap: TypeAlias = str | Callable[[float], str] | None
 
 DEFAULT_MAP = "viridis"
 ROOT_COLOR = "#d5d9e0"
+UNSCORED_COLOR = "#fbe9ed"
 STEPS = 64
 
 _HEX = re.compile(r"#(?:[0-9a-fA-F]{3}|[0-9a-fA-F]{6}|[0-9a-fA-F]{8})")
 
 
-class ColorScale:
-    """A named map spans from the lowest score to the highest. A function gets the raw score."""
-
-    def __init__(self, color_map: ColorMap, scores: Iterable[float | None]) -> None:
-        if not (color_map is None or isinstance(color_map, str) or callable(color_map)):
-            raise TypeError(f"color_map must be a name or a function, not {color_map!r}")
-        self.function = color_map if callable(color_map) else None
-        self.palette = _palette(color_map if isinstance(color_map, str) else DEFAULT_MAP)
-        known = [score for score in scores if score is not None]
-        self.low, self.high = min(known, default=0.0), max(known, default=1.0)
-        if self.low / 2 == self.high / 2:
-            self.low, self.high = min(self.low, 0.0), max(self.high, 1.0)
-
-    def __call__(self, score: float | None) -> str:
-        if score is None:
-            return ROOT_COLOR
-        if self.function is not None:
-            return _checked(self.function(score), score)
-        # Halved, so that the span of any two finite scores is finite.
-        share = (score / 2 - self.low / 2) / (self.high / 2 - self.low / 2)
-        return self.palette[round(share * (STEPS - 1))]
+def palette_of(color_map: ColorMap) -> list[str]:
+    """From the worst score's colour to the best's. For a function, it is the default one."""
+    if not (color_map is None or isinstance(color_map, str) or callable(color_map)):
+        raise TypeError(f"color_map must be a name or a function, not {color_map!r}")
+    return _palette(color_map if isinstance(color_map, str) else DEFAULT_MAP)
 
 
-def _checked(color: object, score: float) -> str:
+def colors_by_score(
+    color_map: ColorMap, scores: Iterable[float | None], minimize: bool
+) -> dict[float, str]:
+    """A named map is spread over the scores' ranks, since real scores bunch.
+
+    A function gets each score itself.
+    """
+    palette = palette_of(color_map)
+    best_first = sorted({it for it in scores if it is not None}, reverse=not minimize)
+    if callable(color_map):
+        return {score: checked_color(color_map, score) for score in best_first}
+    step = (STEPS - 1) / max(1, len(best_first) - 1)
+    return {score: palette[-1 - round(rank * step)] for rank, score in enumerate(best_first)}
+
+
+def checked_color(color_map: Callable[[float], object], score: float) -> str:
+    color = color_map(score)
     if not isinstance(color, str) or not _HEX.fullmatch(color):
         raise ValueError(f"color_map gave {color!r} for {score}, not a colour such as '#1f77b4'")
     return "#" + "".join(2 * digit for digit in color[1:]) if len(color) == 4 else color

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from treequest import _checks
 from treequest.vis.errors import DependencyNotFoundError, RenderError
 from treequest.vis.renderers.color_utils import ColorMap, ink_on
-from treequest.vis.renderers.labels import printable, score_label
+from treequest.vis.renderers.labels import printable
 from treequest.vis.renderers.output import Basename, choose_format, open_output
 from treequest.vis.renderers.picture import Box, plan_picture
 from treequest.vis.snapshot import VisualizationSnapshot
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 FORMATS = ("png", "pdf", "svg", "jpg", "jpeg")
 READABLE_NODES = 60
+# Graphviz refuses text of over 16,384 bytes, and escaping can make a character take five.
+LONGEST_LABEL = 2000
 FONT, LINE, BEST_PATH = "Helvetica", "#9aa3b0", "#d55e00"
 
 
@@ -31,7 +33,9 @@ def render_graphviz(
 ) -> None:
     """Draws the tree, with the path to its best node marked.
 
-    Of more than `max_nodes` (by default 60), it shows the best with their ancestors.
+    Of more than `max_nodes` (by default 60), it shows the best with their ancestors::
+
+        vis.render_graphviz(vis.build_snapshot(state), "search", format="pdf", title="Haiku")
     """
     format = choose_format(format, FORMATS)
     graph = build_graph(snapshot, title, show_scores, max_label_length, color_map, max_nodes)
@@ -53,16 +57,24 @@ def build_graph(
 
     def label(*lines: str) -> str:
         # Graphviz reads backslash escapes, character entities, and <...> as markup.
-        escaped = (graphviz.escape(line.replace("&", "&amp;")) for line in lines if line)
+        text = "\n".join(filter(None, lines))
+        text = text[:LONGEST_LABEL] + "…" * (len(text) > LONGEST_LABEL)
+        escaped = (graphviz.escape(line.replace("&", "&amp;")) for line in text.split("\n"))
         literal: str = graphviz.nohtml("\\n".join(escaped))
         return literal
 
-    length = _checks.integer("max_label_length", max_label_length, 0)
+    length = min(_checks.integer("max_label_length", max_label_length, 0), LONGEST_LABEL)
     limit = READABLE_NODES if max_nodes is None else max_nodes
     picture = plan_picture(snapshot, limit, length, color_map)
-    caption = ("" if title is None else str(title)).splitlines() + picture.note
+    title = snapshot.presentation.title if title is None else str(title)
+    caption = [*(title or "")[: LONGEST_LABEL + 1].splitlines()]
+    caption = [label(*map(printable, caption)), label(*picture.note)]
     graph = graphviz.Digraph(
-        graph_attr={"label": label(*map(printable, caption)), "labelloc": "t", "pad": "0.2"},
+        graph_attr={
+            "label": graphviz.nohtml("\\n".join(filter(None, caption))),
+            "labelloc": "t",
+            "pad": "0.2",
+        },
         node_attr={"shape": "box", "style": "filled,rounded", "color": LINE, "height": "0.3"},
         edge_attr={"color": LINE, "fontcolor": "#4b5563", "arrowhead": "none"},
     )
@@ -95,7 +107,7 @@ def _heading(box: Box, show_scores: bool) -> str:
     """The action is named here, since among many siblings an edge's label is hard to place."""
     if box.score is None:
         return ""
-    score = f"Score: {score_label(box.score)}" if show_scores else ""
+    score = f"Score: {box.score}" if show_scores else ""
     return "  ".join(filter(None, [f"#{box.id}", score, box.action]))
 
 

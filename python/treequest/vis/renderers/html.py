@@ -1,28 +1,25 @@
-"""The interactive page: the files of `vis/viewer` and a search's data, joined into one."""
+"""A snapshot as the interactive page."""
 
-import base64
-import hashlib
-from collections.abc import Iterable
-from functools import cache
-from pathlib import Path
-from typing import Any, BinaryIO
+from collections.abc import Iterable, Iterator
+from typing import Any
 
-from treequest.vis.renderers.color_utils import ROOT_COLOR, ColorMap, ColorScale
-from treequest.vis.renderers.data import node_fields, write_data
+from treequest.vis.renderers.color_utils import ColorMap, checked_color
+from treequest.vis.renderers.data import node_fields
 from treequest.vis.renderers.outline import Outline, outline_of
 from treequest.vis.renderers.output import Basename, choose_format, open_output
-from treequest.vis.snapshot import Html, Table, VisualizationSnapshot, standard_metadata, table_of
+from treequest.vis.renderers.page import BLOCK_ROWS, page_settings, search_header, write_page
+from treequest.vis.snapshot import (
+    ESTIMATES,
+    RECORD_FIELDS,
+    Html,
+    Table,
+    VisualizationSnapshot,
+    may_be_edited,
+    standard_metadata,
+    table_of,
+)
 
 FORMATS = ("html",)
-THEMES = ("light", "dark", "auto")
-
-VIEWER = Path(__file__).parent.parent / "viewer"
-# They share one scope, and only the last runs anything when it loads.
-SCRIPTS = (
-    "dom model captions filters layout camera bands paint tree chart diff frame details lists main"
-)
-# The page parses a block of a column only when it needs a row of it.
-BLOCK_ROWS = 2000
 DETAILS = ("state_repr", "trial_id", "created_at", "completed_at", "annotations", "algo_metrics")
 
 
@@ -36,54 +33,62 @@ def render_html(
     include_fields: Iterable[str] | None = None,
     include_algo_metrics: bool = True,
     include_annotations: bool = True,
+    include_notes: bool = True,
 ) -> None:
     """Writes the viewer, as one file that works offline.
 
     What the `include_` options leave out is not in the file. The shape and scores always are.
+    The calls' notes hold prompts and replies, so they are also left out wherever the states are.
+
+    >>> import treequest as tq
+    >>> from treequest import vis
+    >>> result = tq.search(lambda parent: ("an answer", 0.5), budget=3)
+    >>> vis.render_html(vis.build_snapshot(result.search_tree), "search", theme="dark")
     """
     format = choose_format(format, FORMATS)
-    if theme not in THEMES:
-        raise ValueError(f"theme must be one of {THEMES}, not {theme!r}")
+    settings = page_settings(theme, color_map)
     fields = node_fields(include_fields, include_algo_metrics, include_annotations)
     outline = outline_of(snapshot)
-    scale = ColorScale(color_map, outline.scores)
     metrics = outline.nodes.metrics if "algo_metrics" in fields else []
 
     columns = _columns(outline, fields)
+    if not (include_notes and "state_repr" in fields):
+        columns.pop("notes", None)
     columns.update((f"metric{index}", metric[2]) for index, metric in enumerate(metrics))
-    if scale.function:
-        columns["color"] = list(map(scale, outline.scores))
-    standard = standard_metadata("", 0, 0, 0)
+    if callable(color_map):
+        columns["color"] = [
+            None if score is None else checked_color(color_map, score) for score in outline.scores
+        ]
+    standard = {*standard_metadata("", 0, 0, 0), "direction"}
     annotations = [[str(key), it] for key, it in snapshot.metadata.items() if key not in standard]
-    header = {
-        "algorithm": str(snapshot.metadata.get("algorithm", "")),
-        "annotations": annotations if include_annotations else [],
-        "theme": theme,
-        "blockRows": BLOCK_ROWS,
-        "scale": {
-            "low": scale.low,
-            "high": scale.high,
-            "palette": scale.palette,
-            "root": ROOT_COLOR,
-        },
-        "metrics": [label for _, label, _ in metrics],
-        "trials": _trials_without_nodes(table_of(snapshot, "trials"), outline.nodes),
-    }
-
-    before, after = _page()
+    header = search_header(
+        str(snapshot.metadata.get("algorithm", "")),
+        outline.minimize,
+        snapshot.presentation,
+        annotations if include_annotations else [],
+        _calls_without_nodes(snapshot, outline.nodes),
+        alive=snapshot.is_running,
+        answers=snapshot.answers,
+        metrics=[label for _, label, _ in metrics],
+    )
     with open_output(output_basename, format) as file:
-        file.write(before)
-        _write_block(file, "header", header)
-        for name, column in columns.items():
-            for start in range(0, len(column), BLOCK_ROWS):
-                _write_block(file, name, column[start : start + BLOCK_ROWS])
-        file.write(after)
+        write_page(file, settings, _blocks(header, columns))
+
+
+def _blocks(header: object, columns: dict[str, list[Any]]) -> Iterator[tuple[str, object]]:
+    yield "header", header
+    for name, column in columns.items():
+        for start in range(0, len(column), BLOCK_ROWS):
+            yield name, column[start : start + BLOCK_ROWS]
 
 
 def _columns(outline: Outline, fields: list[str]) -> dict[str, list[Any]]:
     given = outline.nodes.columns
     columns = {"id": given["id"], "parent": outline.parents, "score": outline.scores}
-    columns.update((name, given[name]) for name in DETAILS if name in fields and name in given)
+    wanted = [*(name for name in DETAILS if name in fields), *RECORD_FIELDS, *ESTIMATES]
+    columns.update((name, given[name]) for name in wanted if name in given)
+    if "estimate" in given:
+        columns.update(score=given["score"], estimate=outline.scores)
     if "action_from_parent" in fields:
         columns["action"] = outline.actions
     if Html in map(type, columns.get("state_repr", ())):
@@ -91,37 +96,27 @@ def _columns(outline: Outline, fields: list[str]) -> dict[str, list[Any]]:
     return columns
 
 
-def _trials_without_nodes(trials: Table, nodes: Table) -> list[dict[str, Any]]:
-    """The running and invalid trials. `after` is the row of the last node made before each."""
+def _calls_without_nodes(
+    snapshot: VisualizationSnapshot[Any], nodes: Table
+) -> tuple[list[Any], list[Any]]:
+    """The ended ones and the running ones: from the calls' records, or else from the trials."""
+    if snapshot.other_calls and not may_be_edited(snapshot, "trials"):
+        return snapshot.other_calls
+    trials = table_of(snapshot, "trials")
     statuses = trials.columns["trial_status"]
+    ended: list[Any] = []
+    running: list[Any] = []
     if statuses.count("COMPLETE") == trials.size:
-        return []
+        return ended, running
     row_of = {trial_id: row for row, trial_id in enumerate(nodes.columns["trial_id"])}
-    found, after = [], 0
-    for row, trial_id in enumerate(trials.columns["trial_id"]):
-        if statuses[row] == "COMPLETE":
+    # The row of the last node made before each.
+    after = 0
+    names = ("trial_id", "trial_status", "node_to_expand", "action", "error")
+    for trial_id, status, parent, action, error in zip(*map(trials.column, names), strict=True):
+        if status == "COMPLETE":
             after = max(after, row_of.get(trial_id, 0))
-        else:
-            names = ("node_to_expand", "action", "trial_status", "error")
-            found.append({"after": after, **{name: trials.columns[name][row] for name in names}})
-    return found
-
-
-def _write_block(file: BinaryIO, name: str, value: object) -> None:
-    file.write(f'<script type="application/json" data-name="{name}">'.encode())
-    write_data(file, value, "script")
-    file.write(b"</script>\n")
-
-
-@cache
-def _page() -> tuple[bytes, bytes]:
-    """What comes before the data, and what comes after."""
-
-    def read(name: str) -> str:
-        return (VIEWER / name).read_text("utf-8")
-
-    script = "\n".join(read(f"{name}.js") for name in SCRIPTS.split())
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    page = read("page.html").replace("{{digest}}", digest).replace("{{style}}", read("style.css"))
-    before, after = page.replace("{{script}}", script).split("{{data}}")
-    return before.encode(), after.encode()
+            continue
+        call = {"call": None, "after": after, "parent": parent, "action": action, "error": error}
+        call["status"] = "surplus" if error is None else "failed"
+        (running if status == "RUNNING" else ended).append(call)
+    return ended, running

@@ -6,7 +6,7 @@ from typing import Any
 from treequest import _checks, _core
 from treequest.vis.renderers.data import node_fields, write_data
 from treequest.vis.renderers.output import Basename, choose_format, open_output
-from treequest.vis.snapshot import FIELDS, Table, VisualizationSnapshot, table_of
+from treequest.vis.snapshot import ESTIMATES, FIELDS, Table, VisualizationSnapshot, table_of
 
 FORMATS = ("json", "yaml")
 MAX_INDENT = 255
@@ -22,7 +22,13 @@ def dump_snapshot(
     include_annotations: bool = True,
     indent: int | None = 2,
 ) -> None:
-    """Writes `nodes`, `edges`, `trials` and `metadata`. The `include_` options trim each node."""
+    """Writes `nodes`, `edges`, `trials` and `metadata`. The `include_` options trim each node.
+
+    >>> import treequest as tq
+    >>> from treequest import vis
+    >>> result = tq.search(lambda parent: ("an answer", 0.5), budget=2)
+    >>> vis.dump_snapshot(vis.build_snapshot(result.search_tree), "search", format="json")
+    """
     format = choose_format(format, FORMATS)
     if indent is not None:
         indent = min(_checks.integer("indent", indent, 0), MAX_INDENT)
@@ -31,6 +37,8 @@ def dump_snapshot(
         "edges": FIELDS["edges"],
         "trials": [name for name in FIELDS["trials"] if name != "error"],
     }
+    if include_fields is None:
+        fields["nodes"] += [it for it in ESTIMATES if it in table_of(snapshot, "nodes").columns]
     tables = {part: _rows(table_of(snapshot, part), names) for part, names in fields.items()}
     with open_output(output_basename, format) as file:
         write_data(file, {**tables, "metadata": snapshot.metadata}, format, indent)

@@ -18,14 +18,25 @@ class Outline:
     nodes: Table
     parents: list[int]
     scores: list[float | None]
-    """`None` for the root."""
+    """The estimates, where there are any. `None` for the root and for an unscored answer."""
     actions: list[str | None]
+    minimize: bool = False
 
 
 def outline_of(snapshot: VisualizationSnapshot[Any]) -> Outline:
     nodes = table_of(snapshot, "nodes")
     if may_be_edited(snapshot, "nodes") or may_be_edited(snapshot, "edges"):
-        return _edited_outline(nodes, table_of(snapshot, "edges"))
+        outline = _edited_outline(nodes, table_of(snapshot, "edges"))
+    else:
+        outline = _plain_outline(nodes)
+    if estimates := outline.nodes.columns.get("estimate"):
+        pairs = zip(outline.scores, estimates, strict=True)
+        outline.scores = [score if None in (score, it) else it for score, it in pairs]
+    outline.minimize = snapshot.metadata.get("direction") == "minimize"
+    return outline
+
+
+def _plain_outline(nodes: Table) -> Outline:
     columns = nodes.columns
     parents = [NO_PARENT, *(parent + 1 for parent in columns["parent_id"][1:])]
     return Outline(nodes, parents, [None, *columns["score"][1:]], columns["action_from_parent"])

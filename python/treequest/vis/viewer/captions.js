@@ -25,6 +25,11 @@ function findBoilerplate() {
 
 const captions = new Map();
 
+function forgetCaptions() {
+  boilerplate = null;
+  captions.clear();
+}
+
 /** One line that tells a node apart: the first that is neither its parent's nor everyone's. */
 function captionOf(row) {
   if (!captions.has(row)) {

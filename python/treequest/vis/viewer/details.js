@@ -1,4 +1,4 @@
-// The side panel: the annotations and the selected node. Also the tooltip.
+// The side panel: the selected node. Also the tooltip.
 
 const PATH_ENDS = 4;
 const MOST_MARKS = 1000;
@@ -8,20 +8,10 @@ const emptyNote = (text) => element("div", { className: "empty" }, text);
 
 function scoreBadge(row) {
   const style = `background: ${colorOf(row)}; color: ${inkOn(colorOf(row))}`;
-  return element("span", { className: "score", style, title: scores[row] }, scoreText(scores[row]));
+  return element("span", { className: "score", style, title: isScored(row) ? scores[row] : "No score" }, scoreText(scores[row]));
 }
 
 const term = (name, value) => [element("dt", {}, name), element("dd", {}, asText(value))];
-
-function showAnnotations() {
-  byId("annotations").hidden = !header.annotations.length;
-  for (const [name, value] of header.annotations) {
-    const brief = /^.{0,40}$/.test(asText(value));
-    byId("annotation-list").append(
-      element("div", { className: brief ? "brief" : "" }, ...term(name, value)),
-    );
-  }
-}
 
 function withMatchesMarked(text) {
   const result = element("pre", {});
@@ -33,9 +23,20 @@ function withMatchesMarked(text) {
   return result;
 }
 
+/** The notes of the call that made a node, by the tab that shows them. */
+function noteTexts(row) {
+  const { feedback, prompt, ...others } = recordPart("notes", row);
+  const notes = Object.entries(others).map(([name, value]) => `${name}:\n${asText(value)}`);
+  return { feedback: asText(feedback ?? ""), prompt: asText(prompt ?? ""), notes: notes.join("\n\n") };
+}
+
 function stateElement(row) {
   if (row === NONE) return emptyNote("There are no nodes.");
-  if (!blocks.has("state_repr")) return emptyNote("This page was written without the states.");
+  if (!["state", "diff"].includes(stateTabs.current)) {
+    const text = noteTexts(row)[stateTabs.current];
+    return text ? withMatchesMarked(text) : emptyNote(`This node has no ${stateTabs.current}.`);
+  }
+  if (!hasColumn("state_repr")) return emptyNote("This page was written without the states.");
   if (stateTabs.current === "state") {
     return cell("is_html", row) ? frameFor(stateOf(row)) : withMatchesMarked(stateOf(row));
   }
@@ -45,18 +46,23 @@ function stateElement(row) {
 }
 
 function showState() {
+  const notes = view.selected === NONE ? {} : noteTexts(view.selected);
+  for (const button of stateTabs.buttons.slice(2)) {
+    button.hidden = !notes[button.dataset.tab] && button.dataset.tab !== stateTabs.current;
+  }
   byId("state").replaceChildren(stateElement(view.selected));
   byId("state").scrollTop = 0;
   byId("copy").textContent = "Copy";
 }
 
 async function copyState() {
+  const text = noteTexts(view.selected)[stateTabs.current] ?? stateOf(view.selected);
   try {
-    await navigator.clipboard.writeText(stateOf(view.selected));
+    await navigator.clipboard.writeText(text);
     byId("copy").textContent = "Copied";
   } catch {
     // The clipboard is closed to pages that are served over plain HTTP.
-    const holder = element("textarea", { value: stateOf(view.selected) });
+    const holder = element("textarea", { value: text });
     byId("state").append(holder);
     holder.select();
     byId("copy").textContent = document.execCommand("copy") ? "Copied" : "Cannot copy";
@@ -66,34 +72,58 @@ async function copyState() {
 
 function durationText(milliseconds) {
   if (milliseconds < 1) return "under 1 ms";
-  if (milliseconds < 1000) return `${milliseconds} ms`;
+  if (milliseconds < 1000) return `${Math.round(milliseconds)} ms`;
   return milliseconds < 120e3
     ? `${(milliseconds / 1e3).toFixed(1)} s`
     : `${(milliseconds / 60e3).toFixed(1)} min`;
 }
 
+/** What the call that made a node cost and reported. */
+function recordFacts(row) {
+  const rounded = (it) => (typeof it === "number" && it % 1 ? +it.toPrecision(6) : it);
+  const [cost, read, written] = ["cost", "input_tokens", "output_tokens"].map((it) => cell(it, row));
+  return [
+    ["Cost", cost === null ? "" : `${costText(cost)}, of ${costText(spent[row])} spent by then`],
+    ["Tokens", read || written ? `${count(read ?? 0)} in, ${count(written ?? 0)} out` : ""],
+    ...Object.entries(recordPart("metrics", row)).map(([name, it]) => [name, rounded(it)]),
+  ];
+}
+
+function scoreFacts(row) {
+  if (!isScored(row)) return [];
+  const [first, measured, error] = ["score", "measurements", "error"].map((it) => cell(it, row));
+  if (!hasColumn("estimate")) return [["Score", +scoreText(first) === first ? "" : first]];
+  return [
+    ["Estimate", scoreText(scores[row]) + (error === null ? "" : ` ± ${+error.toPrecision(2)}`)],
+    ["Measured", `${measured ? `${count(measured + 1)} times, first` : "once,"} as ${scoreText(first)}`],
+  ];
+}
+
 function factsOf(row) {
   const [asked, told] = ["created_at", "completed_at"].map((name) => Date.parse(cell(name, row)));
   const gain = scores[row] - scores[parents[row]];
-  const { RUNNING, FAILED } = trialsAt.get(row) ?? {};
+  const took = cell("seconds", row) === null ? told - asked : 1000 * cell("seconds", row);
+  const { running, failed } = trialsAt.get(row) ?? {};
   const below = [
     childCounts[row] &&
       `${count(childCounts[row])} ${childCounts[row] === 1 ? "child" : "children"}`,
     subtreeSizes[row] - 1 > childCounts[row] && `${count(subtreeSizes[row] - 1)} in all`,
-    RUNNING && `${count(RUNNING)} running`,
-    FAILED && `${count(FAILED)} failed`,
+    running && `${count(running)} running`,
+    failed && `${count(failed)} failed`,
   ];
   const ownMetrics = Object.entries(cell("algo_metrics", row) ?? {});
   const facts = [
     ["Action", actionOf(row)],
+    ...scoreFacts(row),
     [
       "Change from parent",
       Number.isNaN(gain) ? "" : (gain > 0 ? "+" : "") + Number(gain.toPrecision(3)),
     ],
+    ...recordFacts(row),
     ["Depth", count(depths[row])],
     ["Below it", below.filter(Boolean).join(", ")],
     ["Asked", Number.isNaN(asked) ? "" : new Date(asked).toLocaleString()],
-    ["Took", told >= asked ? durationText(told - asked) : ""],
+    ["Took", took >= 0 ? durationText(took) : ""],
     ...header.metrics.map((label, index) => [label, cell(`metric${index}`, row)]),
     ...ownMetrics.map(([key, metric]) => [
       metric?.display_name ?? key,
@@ -120,17 +150,25 @@ function pathElements(row) {
   return steps.flatMap((step) => ["›", step]).slice(1);
 }
 
+function standingOf(row) {
+  if (isRoot(row)) return "";
+  const rank = `${ranks[row] ? `rank ${count(ranks[row] + 1)}` : "the best"} of ${count(answerPlaces?.size ?? ranking.length)}`;
+  const standing = isPartial(row) ? "a partial state" : isScored(row) ? rank : "not scored";
+  if (!header.chart) return standing;
+  return `${standing} · ${tookCall(row) ? `call ${count(calls[row])}` : "given at the start"}`;
+}
+
 function showDetails() {
-  const row = view.selected;
   showState();
+  showFacts();
+}
+
+function showFacts() {
+  const row = view.selected;
   if (row === NONE) return;
-  const scored = ranks[row] < size;
-  const rank = ranks[row] === 0 ? "the best" : `rank ${count(ranks[row] + 1)}`;
   byId("node-name").textContent = isRoot(row) ? "Root" : `Node ${ids[row]}`;
-  byId("node-score").replaceChildren(scored ? scoreBadge(row) : "");
-  byId("node-rank").textContent = scored
-    ? `${rank} of ${count(ranking.length)} · call ${count(calls[row])}`
-    : "";
+  byId("node-score").replaceChildren(isRoot(row) ? "" : scoreBadge(row));
+  byId("node-rank").textContent = standingOf(row);
   byId("path").replaceChildren(...pathElements(row));
   byId("facts").replaceChildren(...factsOf(row).flatMap(([name, value]) => term(name, value)));
   byId("collapse").textContent = view.collapsed.has(row) ? "Expand" : "Collapse";

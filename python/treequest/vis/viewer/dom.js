@@ -18,6 +18,7 @@ class Tabs {
   constructor(id, onChange) {
     this.buttons = [...byId(id).querySelectorAll("[data-tab]")];
     this.onChange = onChange;
+    this.current = this.buttons[0].dataset.tab;
     for (const button of this.buttons) button.onclick = () => this.choose(button.dataset.tab);
   }
 

@@ -1,20 +1,20 @@
 // What the reader has chosen, and which nodes pass the search, the ranges and the timeline.
 
 const view = {
-  selected: ranking[0] ?? (size ? 0 : NONE),
+  selected: NONE,
   showAll: false,
   horizontal: true,
   /** The last row that exists at the timeline's position. */
-  time: size - 1,
+  time: NONE,
   collapsed: new Set(),
   /** Nodes that the reader asked to see, besides the best. */
   revealed: new Set(),
   pattern: null,
   filtering: false,
   /** By row: whether it passes the search and the ranges. */
-  passes: new Uint8Array(size).fill(1),
+  passes: null,
   /** The nodes that pass and exist, best first. */
-  matches: ranking,
+  matches: null,
 };
 
 const FILTER_INPUTS = ["search", "min-score", "max-score", "min-depth", "max-depth"];
@@ -26,11 +26,14 @@ function readFilters() {
   const literal = query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
   view.pattern = query && wantedId === null ? new RegExp(`(${literal})`, "i") : null;
   view.filtering = Boolean(query) || limits.some(Boolean);
+  view.passes = new Uint8Array(size).fill(1);
+  if (!view.filtering) return;
 
   const hasText = (row) => view.pattern.test(stateOf(row)) || view.pattern.test(actionOf(row));
   for (const row of everyRow) {
     // An empty limit is NaN, and no comparison with it holds.
     const outside =
+      (!isScored(row) && (limits[0] || limits[1])) ||
       scores[row] < minScore ||
       scores[row] > maxScore ||
       depths[row] < minDepth ||

@@ -1,4 +1,4 @@
-// The tables beside the chart: the best nodes, the actions, and the trials that made no node.
+// The tables beside the chart: the best nodes, the actions, and the calls that made no node.
 
 const MOST_LINES = 100;
 
@@ -49,43 +49,52 @@ const trialsSoFar = () => trials.filter((trial) => trial.after <= view.time);
 function actionTable() {
   const tallies = new Map();
   const tallyOf = (name) => {
-    if (!tallies.has(name))
-      tallies.set(name, { name, calls: 0, nodes: 0, mean: 0, best: NONE, failed: 0 });
-    return tallies.get(name);
+    const blank = () => ({ name, calls: 0, scored: 0, unscored: 0, failed: 0, mean: 0, cost: 0 });
+    return tallies.get(name) ?? tallies.set(name, blank()).get(name);
   };
   for (const row of ranking) {
     if (row > view.time) continue;
     const tally = tallyOf(actionOf(row));
-    tally.calls++;
-    tally.nodes++;
-    tally.mean += scores[row] / tally.nodes - tally.mean / tally.nodes;
-    if (tally.best === NONE) tally.best = row;
+    tally.calls += tookCall(row);
+    tally.cost += cell("cost", row) ?? 0;
+    tally[isScored(row) ? "scored" : "unscored"]++;
+    if (!isScored(row)) continue;
+    tally.mean += scores[row] / tally.scored - tally.mean / tally.scored;
+    tally.best ??= row;
   }
-  for (const trial of trialsSoFar()) {
-    const tally = tallyOf(asText(trial.action));
-    tally.calls++;
-    tally.failed += trial.kind === "FAILED";
+  for (const { action, kind, cost } of trialsSoFar()) {
+    const tally = tallyOf(asText(action));
+    tally.calls += kind !== "refused" && kind !== "lost";
+    tally.failed += kind === "failed";
+    tally.cost += cost ?? 0;
   }
-  const lineOf = ({ name, calls, nodes, mean, best, failed }) => {
-    const figures = nodes ? [scoreText(mean), scoreBadge(best)] : ["–", "–"];
-    return { row: best, cells: [name || "(none)", count(calls), ...figures, count(failed)] };
+  const figures = {
+    Action: (it) => it.name || "(none)",
+    Calls: (it) => count(it.calls),
+    Mean: (it) => (it.scored ? numberText(it.mean, LABELS.fewestDigits) : "–"),
+    Best: (it) => (it.scored ? scoreBadge(it.best) : "–"),
+    ...(scoredCount < ranking.length && { Unscored: (it) => count(it.unscored) }),
+    Failed: (it) => count(it.failed),
+    ...(totalCost && { Cost: (it) => costText(it.cost) }),
   };
-  const headings = { Action: "wide", Calls: "", Mean: "", Best: "", Failures: "" };
-  return tableOf(headings, [...tallies.values()], lineOf, "No calls yet.");
+  const lineOf = (it) => ({ row: it.best ?? NONE, cells: Object.values(figures).map((of) => of(it)) });
+  const headings = Object.fromEntries(Object.keys(figures).map((title) => [title, ""]));
+  return tableOf({ ...headings, Action: "wide" }, [...tallies.values()], lineOf, "No calls yet.");
 }
 
 function trialTable() {
-  const urgency = (trial) => ["RUNNING", "FAILED", "SURPLUS"].indexOf(trial.kind);
-  const lineOf = ({ row, kind, action, error }) => {
-    const status = element("span", { className: kind }, kind.toLowerCase());
+  const urgency = (trial) => ["failed", "running"].indexOf(trial.kind);
+  const lineOf = ({ row, kind, status, action, error }) => {
+    const label = element("span", { className: kind }, status);
     return {
       row,
-      cells: [status, row === NONE ? "" : nameOf(row), asText(action), asText(error ?? "")],
+      cells: [label, row === NONE ? "" : nameOf(row), asText(action), asText(error ?? "")],
     };
   };
-  const sorted = trialsSoFar().sort((a, b) => urgency(a) - urgency(b));
+  const newestFirst = trialsSoFar().filter((trial) => trial.kind !== "measured").reverse();
   const headings = { Status: "text", Parent: "", Action: "text", Error: "wide" };
-  return tableOf(headings, sorted, lineOf, "Every trial made a node.");
+  const sorted = newestFirst.sort((a, b) => urgency(b) - urgency(a));
+  return tableOf(headings, sorted, lineOf, "No call is running, and none has failed.");
 }
 
 function showList() {

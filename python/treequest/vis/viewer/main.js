@@ -1,4 +1,4 @@
-// Connects the controls and the keyboard to the views, and opens the page on the best node.
+// Connects the controls and the keyboard to the views, and opens a search on its best node.
 
 const PLAY = { seconds: 10, slowestNodesPerSecond: 4 };
 
@@ -24,10 +24,15 @@ function showBestMatch() {
   drawChart();
 }
 
-function setTime(row) {
+function showTime(row) {
+  byId("time").max = size - 1;
   byId("time").value = view.time = row;
   byId("moment").textContent =
     `${count(row < size - 1 ? calls[row] : callCount)} / ${count(callCount)}`;
+}
+
+function setTime(row) {
+  showTime(row);
   showBestMatch();
 }
 
@@ -109,6 +114,7 @@ const KEYS = {
   o: rotate,
   d: () => stateTabs.choose(stateTabs.current === "state" ? "diff" : "state"),
   t: toggleTheme,
+  m: () => setChart({ byCost: !chart.byCost }),
   "+": () => zoomOnSelection(1.6),
   "=": () => zoomOnSelection(1.6),
   "-": () => zoomOnSelection(1 / 1.6),
@@ -119,6 +125,7 @@ const KEYS = {
 
 function onKey(event) {
   const { key, target } = event;
+  if (document.body.classList.contains("on-overview")) return;
   if (target.id === "search" && key === "Enter") return stepThroughMatches(event.shiftKey ? -1 : 1);
   if (target.matches("input") && key === "Escape") return camera.canvas.focus();
   const ownKey = target.matches("input") || (key === " " && target.matches("button, summary"));
@@ -170,45 +177,52 @@ function listenToResizing() {
   };
 }
 
-function showHeader() {
-  const name = /^(unknown)?$/i.test(header.algorithm) ? "Search" : header.algorithm;
-  const running = trialsOfKind("RUNNING").length;
-  const totals = [
-    plural(ranking.length, "node"),
-    `depth ${count(maxDepth)}`,
-    ranking.length && `best ${scoreText(scores[ranking[0]])}`,
-    running && `${count(running)} running`,
-    failures.length && `${count(failures.length)} failed`,
-  ];
-  document.title = `${name} · TreeQuest`;
-  byId("algorithm").textContent = name;
-  byId("totals").textContent = totals.filter(Boolean).join(" · ");
-
-  // A function's colours are known only at the scores that it was given.
-  const { low, high, palette } = header.scale;
-  const samples = ranking
-    .filter((_, rank) => rank % Math.ceil(size / palette.length) === 0)
-    .reverse();
-  const stopOf = (row) => `${colorOf(row)} ${100 * scoreShare(scores[row])}%`;
-  const stops = blocks.has("color") ? Array.from(samples, stopOf) : palette;
-  byId("ramp").style.background = `linear-gradient(to right, ${stops})`;
-  byId("low").textContent = scoreText(low, 2);
-  byId("high").textContent = scoreText(high, 2);
+/** Works out everything that depends on the columns. */
+function readSearch() {
+  buildModel();
+  orderOfAll = null;
+  if (size <= SAMPLE_SIZE + 1) forgetCaptions();
+  readFilters();
+  fitPills();
+  scaleChart();
+  showHeading();
 }
 
-function start() {
-  const preferred = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-  setTheme(header.theme === "auto" ? preferred : header.theme);
-  showHeader();
-  showAnnotations();
-  stateTabs.choose("state");
-  listTabs.choose("best");
-  byId("time").max = size - 1;
+function openSearch() {
+  pause();
+  forgetCaptions();
+  view.collapsed.clear();
+  for (const id of FILTER_INPUTS) byId(id).value = "";
+  painter = null;
+  readSearch();
   setTime(size - 1);
+  if (view.showAll) fitTree();
   listenToControls();
   listenToTree();
   listenToChart();
   listenToResizing();
 }
 
-start();
+/** Shows new results. Unless the page follows the best node, what is being read stays put. */
+function extendSearch(wasAtEnd) {
+  const wasSelected = view.selected;
+  readSearch();
+  // A search that was stored afresh may have fewer nodes.
+  for (const rows of [view.collapsed, view.revealed]) {
+    for (const row of rows) if (row >= size) rows.delete(row);
+  }
+  if (view.selected >= size) view.selected = 0;
+  showTime(wasAtEnd ? size - 1 : Math.min(view.time, size - 1));
+  findMatches();
+  if (live.following) {
+    view.selected = view.matches[0] ?? 0;
+    fitTree();
+  } else {
+    chooseLeaders();
+    layOutAround(view.selected);
+  }
+  if (view.selected === wasSelected) showFacts();
+  else showDetails();
+  showList();
+  drawChart();
+}

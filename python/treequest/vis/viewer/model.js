@@ -1,111 +1,133 @@
-// The search, read from the page's data blocks. A node is a row; a parent precedes its children.
+// The open search, worked out from its columns. A node is a row; a parent precedes its children.
 
 const NONE = -1;
 
-const blocks = new Map();
-for (const block of document.querySelectorAll("script[data-name]")) {
-  if (!blocks.has(block.dataset.name)) blocks.set(block.dataset.name, []);
-  blocks.get(block.dataset.name).push(block);
-}
-
-function parsedBlock(name, index) {
-  const list = blocks.get(name);
-  if (list[index] instanceof Element) list[index] = JSON.parse(list[index].textContent);
-  return list[index];
-}
-
-const header = parsedBlock("header", 0);
-
-/** A node's value in a column, or null if the page was written without that column. */
-function cell(name, row) {
-  if (!blocks.has(name)) return null;
-  return parsedBlock(name, Math.floor(row / header.blockRows))[row % header.blockRows];
-}
-
-const column = (name) =>
-  [].concat(...(blocks.get(name) ?? []).map((_, index) => parsedBlock(name, index)));
-
-const ids = column("id");
-const size = ids.length;
-const parents = new Int32Array(column("parent"));
-/** NaN for the root. */
-const scores = new Float64Array(column("score").map((score) => score ?? NaN));
-const everyRow = new Int32Array(size).map((_, row) => row);
-
-const depths = new Int32Array(size);
-const childCounts = new Int32Array(size);
-for (const row of everyRow) {
-  if (parents[row] === NONE) continue;
-  depths[row] = depths[parents[row]] + 1;
-  childCounts[parents[row]]++;
-}
-const maxDepth = depths.reduce((deepest, depth) => Math.max(deepest, depth), 0);
-
-/** The scored nodes from best to worst, the earliest first among equals. */
-const ranking = everyRow.filter((row) => !Number.isNaN(scores[row]));
-ranking.sort((a, b) => scores[b] - scores[a] || a - b);
-const ranks = new Int32Array(size).fill(size);
-ranking.forEach((row, rank) => (ranks[row] = rank));
-
+let ids, size, parents, everyRow, depths, childCounts, maxDepth;
+/** The user's own numbers, or their estimates. NaN for the root and for an unscored answer. */
+let scores;
+/** Every node but the root, from best to worst, with the unscored ones last. */
+let ranking, ranks, scoredCount;
 /** For each node, the best rank at or below it, and the number of nodes at or below it. */
-const subtreeRanks = ranks.slice();
-const subtreeSizes = new Int32Array(size).fill(1);
-for (let row = size - 1; row >= 0; row--) {
-  const parent = parents[row];
-  if (parent === NONE) continue;
-  subtreeRanks[parent] = Math.min(subtreeRanks[parent], subtreeRanks[row]);
-  subtreeSizes[parent] += subtreeSizes[row];
+let subtreeRanks, subtreeSizes;
+/** The calls that made no node, and their counts by the row of their parent. */
+let trials, trialsAt;
+/** By row, the calls that had ended when it was made, and their cost. Then the two totals. */
+let calls, spent, callCount, totalCost;
+
+function buildModel() {
+  readShape();
+  rankNodes();
+  readTrials();
+  countCalls();
+  readScale();
 }
 
-/** The trials that made no node. One that is invalid with no error was surplus to its queue. */
-const trials = header.trials;
-const trialsAt = new Map();
-const rowOfId = new Map(trials.length ? ids.map((id, row) => [id, row]) : []);
-for (const trial of trials) {
-  const ended = trial.error === null ? "SURPLUS" : "FAILED";
-  trial.kind = trial.trial_status === "RUNNING" ? "RUNNING" : ended;
-  trial.row = rowOfId.get(trial.node_to_expand) ?? NONE;
-  if (!trialsAt.has(trial.row)) trialsAt.set(trial.row, { RUNNING: 0, FAILED: 0, SURPLUS: 0 });
-  trialsAt.get(trial.row)[trial.kind]++;
+function readShape() {
+  ids = column("id");
+  size = ids.length;
+  parents = new Int32Array(column("parent"));
+  everyRow = new Int32Array(size).map((_, row) => row);
+  [depths, childCounts, maxDepth] = [new Int32Array(size), new Int32Array(size), 0];
+  for (let row = 0; row < size; row++) {
+    if (parents[row] === NONE) continue;
+    depths[row] = depths[parents[row]] + 1;
+    childCounts[parents[row]]++;
+    maxDepth = Math.max(maxDepth, depths[row]);
+  }
 }
+
+/** Higher is better. Applied to a merit, it gives the score back. */
+const meritOf = (score) => (header.minimize ? -score : score);
+const isScored = (row) => !Number.isNaN(scores[row]);
+const isRoot = (row) => parents[row] === NONE && !isScored(row);
+/** In a workflow, the place of each answer's id, from the best. Otherwise null. */
+let answerPlaces = null;
+/** In a workflow, a step on the way to an answer, which cannot be the best. */
+const isPartial = (row) => answerPlaces !== null && !answerPlaces.has(ids[row]);
+
+function rankNodes() {
+  const given = column(hasColumn("estimate") ? "estimate" : "score");
+  scores = new Float64Array(given.map((score) => score ?? NaN));
+  answerPlaces = header.answers && new Map(header.answers.map((id, place) => [id, place]));
+  const [scored, merits] = [everyRow.filter(isScored), scores.map(meritOf)];
+  scored.sort((a, b) => merits[b] - merits[a] || a - b);
+  const unscored = everyRow.filter((row) => !isScored(row) && !isRoot(row));
+  scoredCount = scored.length;
+  ranking = new Int32Array(scoredCount + unscored.length);
+  ranking.set(scored);
+  ranking.set(unscored, scoredCount);
+  const placeOf = (row) => answerPlaces.get(ids[row]) ?? size;
+  if (answerPlaces) ranking.sort((a, b) => placeOf(a) - placeOf(b));
+  ranks = new Int32Array(size).fill(size);
+  ranking.forEach((row, rank) => (ranks[row] = rank));
+
+  [subtreeRanks, subtreeSizes] = [ranks.slice(), new Int32Array(size).fill(1)];
+  for (let row = size - 1; row >= 0; row--) {
+    const parent = parents[row];
+    if (parent === NONE) continue;
+    subtreeRanks[parent] = Math.min(subtreeRanks[parent], subtreeRanks[row]);
+    subtreeSizes[parent] += subtreeSizes[row];
+  }
+}
+
+const FAILURES = ["failed", "timeout", "rejected", "withdrawn"];
 const trialsOfKind = (kind) => trials.filter((trial) => trial.kind === kind);
-const failures = trialsOfKind("FAILED");
 
-/** Calls are numbered in the order that they ended, the failed ones included. */
-const calls = new Int32Array(size);
-let callCount = 0;
-for (let row = 0, next = 0; row < size; row++) {
-  calls[row] = ranks[row] < size ? ++callCount : callCount;
-  while (failures[next]?.after <= row) failures[next++].call = ++callCount;
+/** A call that passed its timeout may end again, and then the later end stands. */
+function readTrials() {
+  const { endedCalls, runningCalls, alive } = header;
+  const madeNodes = new Set(endedCalls.length ? column("call") : []);
+  const lastEnds = new Map(endedCalls.map((it, index) => [it.call ?? `trial ${index}`, it]));
+  const status = alive === false ? "lost" : "running";
+  trials = [...lastEnds.values()]
+    .filter((it) => it.call === null || !madeNodes.has(it.call))
+    .concat(runningCalls.map((it) => ({ ...it, status, after: size - 1 })))
+    .sort((a, b) => a.after - b.after);
+
+  trialsAt = new Map();
+  const inOrder = ids.every((id, row) => id === row - 1);
+  const rowOfId = inOrder ? { get: (id) => id + 1 } : new Map(ids.map((id, row) => [id, row]));
+  for (const trial of trials) {
+    trial.kind = FAILURES.includes(trial.status) ? "failed" : trial.status;
+    trial.row = rowOfId.get(trial.parent) ?? NONE;
+    if (!trialsAt.has(trial.row)) trialsAt.set(trial.row, {});
+    const counts = trialsAt.get(trial.row);
+    counts[trial.kind] = (counts[trial.kind] ?? 0) + 1;
+  }
 }
 
-/** Where a score lies between the lowest and the highest. Halving keeps the span finite. */
-function scoreShare(score) {
-  const { low, high } = header.scale;
-  return (score / 2 - low / 2) / (high / 2 - low / 2);
+let hasRecords = false;
+/** Where calls are on record, a node with none was given to the search as a start. */
+const tookCall = (row) => !isRoot(row) && (!hasRecords || cell("call", row) !== null);
+
+/** Calls are numbered in the order that they ended, the failed ones and measurements included. */
+function countCalls() {
+  [calls, spent, callCount, totalCost] = [new Int32Array(size), new Float64Array(size), 0, 0];
+  hasRecords = column("call").some(Number.isInteger);
+  const costs = column("cost");
+  for (let row = 0, next = 0; row < size; row++) {
+    calls[row] = callCount += tookCall(row);
+    spent[row] = totalCost += costs[row] ?? 0;
+    for (; trials[next]?.after <= row; next++) {
+      const trial = trials[next];
+      trial.calls = callCount += trial.kind === "failed" || trial.kind === "measured";
+      trial.spent = totalCost += trial.cost ?? 0;
+    }
+  }
 }
 
-function scoreText(score, digits = 3) {
-  if (Number.isNaN(score)) return "–";
-  const magnitude = Math.abs(score);
-  const allTiny = Math.max(-header.scale.low, header.scale.high) < 0.01;
-  if (magnitude >= 1e5 || (allTiny && score)) return score.toExponential(digits - 2);
-  return score.toFixed(Math.max(0, digits - Math.max(0, Math.floor(Math.log10(magnitude)))));
-}
-
-function colorOf(row) {
-  const { palette, root } = header.scale;
-  if (Number.isNaN(scores[row])) return root;
-  return cell("color", row) ?? palette[Math.round(scoreShare(scores[row]) * (palette.length - 1))];
-}
-
-const isRoot = (row) => parents[row] === NONE && Number.isNaN(scores[row]);
 const nameOf = (row) => (isRoot(row) ? "Root" : `#${ids[row]}`);
 const stateOf = (row) => asText(cell("state_repr", row) ?? "");
 /** Whether this is a root that was given no state. */
 const isBareRoot = (row) => isRoot(row) && stateOf(row) === "ROOT";
 const actionOf = (row) => asText(cell("action", row) ?? "");
 const childrenOf = (parent) => everyRow.filter((row) => parents[row] === parent);
+
+/** A record's `metrics` or `notes`, which are JSON text. Python writes a bare NaN in it. */
+function recordPart(name, row) {
+  const quoted = (token) => (token.startsWith('"') ? token : `"${token}"`);
+  return JSON.parse((cell(name, row) ?? "{}").replace(/"(?:[^"\\]+|\\.)*"|NaN|-?Infinity/g, quoted));
+}
 
 /** From the root down to `row`. */
 function pathTo(row) {

@@ -3,6 +3,18 @@
 const PILL = { width: 40, height: 18 };
 const FADED = 0.22;
 
+/** Makes the pills, and the room for them, as wide as the scores' digits need. */
+function fitPills() {
+  const context = Object.assign(camera.canvas.getContext("2d"), { font: font(11, 600) });
+  const labels = Array.from(ranking.subarray(0, LABELS.compared), (row) => scoreText(scores[row]));
+  const widths = labels.map((label) => context.measureText(label).width);
+  PILL.width = Math.max(40, Math.ceil(Math.max(...widths)) + 10);
+  Object.assign(SPACING.horizontal, { level: PILL.width + 38, start: PILL.width / 2 + 20 });
+  Object.assign(SPACING.vertical, { lane: PILL.width + 14, side: PILL.width / 2 + 24 });
+}
+
+const outlineOf = (row) => (isScored(row) || isRoot(row) ? ink.edge : ink.failed);
+
 class Painter {
   constructor(layout) {
     this.layout = layout;
@@ -118,7 +130,7 @@ class Painter {
     context.arc(...this.pointOf(row), this.radius, 0, 2 * Math.PI);
     Object.assign(context, {
       fillStyle: colorOf(row),
-      strokeStyle: ink.edge,
+      strokeStyle: outlineOf(row),
       lineWidth: 0.7,
     }).fill();
     context.stroke();
@@ -135,13 +147,13 @@ class Painter {
     };
     context.globalAlpha = 1;
     if (selected) shape(4.5, ink.accent);
-    shape(selected ? 2 : 0.7, selected ? ink.paper : ink.edge);
+    shape(selected ? 2 : 0.7, selected ? ink.paper : outlineOf(row));
     shape(0, ink.paper);
     this.fade(row);
     shape(0, colorOf(row));
     const fillStyle = context.globalAlpha < 1 ? ink.muted : inkOn(colorOf(row));
     Object.assign(context, { font: font(11, 600), textAlign: "center", fillStyle, globalAlpha: 1 });
-    context.fillText(isRoot(row) ? "root" : scoreText(scores[row], 2), x, y + 0.5, PILL.width - 6);
+    context.fillText(isRoot(row) ? "root" : scoreText(scores[row]), x, y + 0.5, PILL.width - 6);
   }
 
   /** Coloured runs of text on the background, cut to `room`. `x` is their left or their centre. */
@@ -175,12 +187,15 @@ class Painter {
   /** What follows a node: its hidden children, its trials that made no node, and its caption. */
   runsOf(row) {
     const hidden = hiddenChildren(row);
-    const { RUNNING, FAILED } = (view.time === size - 1 && trialsAt.get(row)) || {};
+    const { running, failed } = (view.time === size - 1 && trialsAt.get(row)) || {};
+    const measured = cell("measurements", row);
     const brief = hidden < 1000 ? hidden : `${Math.round(hidden / 1000)}k`;
     return [
       { text: hidden && `+${brief}`, color: ink.running, whole: true, act: () => expand(row) },
-      { text: FAILED && `✕${FAILED}`, color: ink.failed, whole: true },
-      { text: RUNNING && `◌${RUNNING}`, color: ink.running, whole: true },
+      { text: failed && `✕${failed}`, color: ink.failed, whole: true },
+      { text: running && `◌${running}`, color: ink.running, whole: true },
+      { text: measured && `×${measured + 1}`, color: ink.muted, whole: true },
+      { text: answerPlaces?.has(ids[row]) && "✓", color: ink.accent, whole: true },
       {
         text: captionOf(row),
         color: view.passes[row] ? ink.ink : ink.edge,
@@ -232,7 +247,7 @@ class Painter {
       if (neighbours.some((other) => this.alongOf(other) > x)) continue;
       taken.push(y);
       const left = x + (neighbours.includes(view.selected) ? PILL.width / 2 : this.radius) + 9;
-      const score = { text: row !== view.selected && scoreText(scores[row], 2), color: ink.muted };
+      const score = { text: row !== view.selected && scoreText(scores[row]), color: ink.muted };
       this.paintText([score, ...this.runsOf(row)], left, y, this.length - left - 8);
     }
   }

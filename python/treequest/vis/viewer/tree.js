@@ -23,9 +23,13 @@ function layOut() {
   drawTree();
 }
 
-function fitTree() {
+function chooseLeaders() {
   const readableLanes = Math.floor(camera.room[1] / camera.spacing.lane) + 1;
   if (!view.showAll) leaders = leadersThatFit(readableLanes, readableLevels());
+}
+
+function fitTree() {
+  chooseLeaders();
   layOut();
   camera.fit(layout);
 }

@@ -1,0 +1,90 @@
+"""`treequest export`."""
+
+import csv
+import io
+import re
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import click
+
+from treequest.calls.records import FIELDS, Records, flat_columns
+from treequest.cli.searches import (
+    checkpoint_argument,
+    chosen_search,
+    refuse_to_overwrite,
+    task_option,
+)
+from treequest.cli.terminal import echo, errors_as_messages
+from treequest.redaction import printable
+from treequest.store.following import FollowedSearch, Follower
+from treequest.vis.errors import VisualizationError
+from treequest.vis.renderers.data import write_data
+from treequest.vis.renderers.output import open_output
+
+# What makes a spreadsheet run a cell as a formula, in the narrow and the full-width forms.
+_FORMULA = re.compile("\\s*[=+\\-@\uff1d\uff0b\uff0d\uff20]|[\t\n]")
+
+
+@click.command()
+@checkpoint_argument
+@task_option
+@click.option(
+    "--output",
+    "-o",
+    type=Path,
+    help="A .csv or .jsonl file. By default, a CSV beside the checkpoint.",
+)
+def export(checkpoint: Path, task: str | None, output: Path | None) -> None:
+    """Write a table with one row per call: its score, cost, tokens, metrics, notes and answer."""
+    if output is None or output.is_dir():
+        output = (output or checkpoint.parent) / f"{checkpoint.stem}.csv"
+    write = {".csv": _write_csv, ".jsonl": _write_lines}.get(output.suffix.lower())
+    if write is None:
+        raise click.ClickException(f"--output must end in .csv or .jsonl, and {output} does not")
+    refuse_to_overwrite(checkpoint, output)
+    with errors_as_messages(VisualizationError):
+        file = Follower(checkpoint)
+        search = chosen_search(file, task)
+        with open_output(output.with_suffix(""), output.suffix[1:]) as stream:
+            write(stream, [search] if search else list(file.searches.values()))
+    echo(output)
+
+
+def _table(search: FollowedSearch) -> dict[str, list[Any]]:
+    """The search's calls, each with its task and with its answer's text."""
+    texts = [text for text, _ in search.tree.get_state_score_pairs()]
+    table = Records(search.tree).nested_columns()
+    answers = zip(table["node"], table["answer"], strict=True)
+    table["answer"] = [answer if node is None else texts[node] for node, answer in answers]
+    return {"task": [search.task] * len(table["call"]), **table}
+
+
+def _write_lines(file: BinaryIO, searches: list[FollowedSearch]) -> None:
+    for table in map(_table, searches):
+        for row in zip(*table.values(), strict=True):
+            write_data(file, dict(zip(table, row, strict=True)), "json")
+            file.write(b"\n")
+
+
+def _write_csv(file: BinaryIO, searches: list[FollowedSearch]) -> None:
+    whole: dict[str, list[Any]] = {name: [] for name in ["task", *FIELDS]}
+    for table in map(_table, searches):
+        for name, column in table.items():
+            whole[name] += column
+    columns = flat_columns(whole)
+    # Excel takes a file for UTF-8 only if it starts with the byte order mark.
+    text = io.TextIOWrapper(file, "utf-8-sig", newline="")
+    writer = csv.writer(text)
+    writer.writerow(_as_text(list(columns)))
+    writer.writerows(zip(*map(_as_text, columns.values()), strict=True))
+    text.detach()
+
+
+def _as_text(column: list[Any]) -> list[Any]:
+    """An apostrophe goes before any text that a spreadsheet would run."""
+    if str not in set(map(type, column)):
+        return column
+    cleaned = {text: printable(text) for text in set(column) if text}
+    guarded = {it: f"'{text}" if _FORMULA.match(text) else text for it, text in cleaned.items()}
+    return list(map(guarded.get, column))

@@ -1,0 +1,187 @@
+//! What a page shows of a search from some point on, so that a live one gets only what is new.
+
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList};
+use treequest_core::calls::{CallEnd, CallStart, CallStatus, Details, Purpose, Receipt};
+use treequest_core::objective::scored;
+use treequest_core::{CallIndex, Engine, NodeId};
+
+use crate::calls::with_told_trials;
+use crate::columns::table;
+use crate::tree::Tree;
+use crate::views::action_names;
+
+/// The nodes from row `first_row` on. The root is row 0, and its parent is -1.
+#[pyfunction]
+pub fn shape_columns<'py>(
+    py: Python<'py>,
+    tree: &Tree,
+    first_row: u32,
+) -> PyResult<Bound<'py, PyDict>> {
+    let (nodes, names) = tree.0.inspect(py, |engine| {
+        let tree = engine.tree();
+        let row = |node| (node, tree.parent(node), tree.score(node), tree.action(node));
+        (tree.nodes_from(NodeId(first_row)).map(row).collect::<Vec<_>>(), action_names(py, engine))
+    })?;
+    let columns = table!(py, nodes, |node| {
+        "id": node.0.expand_idx(),
+        "parent": node.1.map_or(-1, |parent| i64::from(parent.0)),
+        "score": node.1.and(scored(node.2)),
+        "action": node.3.map(|action| &names[action.index()]),
+    });
+    let first_row = first_row as usize;
+    let states = tree.0.states(py)?.get_slice(first_row, first_row + nodes.len());
+    if first_row == 0 {
+        states.set_item(0, tree.0.state(py, NodeId::ROOT)?)?;
+    }
+    columns.set_item("state_repr", states)?;
+    Ok(columns)
+}
+
+/// For every node, since one measurement can move them all. Empty if nothing was measured again.
+#[pyfunction]
+pub fn estimate_columns<'py>(py: Python<'py>, tree: &Tree) -> PyResult<Bound<'py, PyDict>> {
+    let estimates: Vec<_> = tree.0.read(py, |engine, place| {
+        let size = if place.mark.measurements > 0 { place.mark.nodes } else { 0 };
+        (0..size).map(|node| (node, engine.estimate(place.mark, NodeId(node)))).collect()
+    });
+    if estimates.is_empty() {
+        return Ok(PyDict::new(py));
+    }
+    Ok(table!(py, estimates, |row| {
+        "estimate": row.1.score.filter(|_| row.0 > 0),
+        "error": row.1.error,
+        "measurements": row.1.measurements,
+    }))
+}
+
+/// Whether the best node is as good as `target`. In a noisy search, measurements must confirm it.
+#[pyfunction]
+pub fn reaches(py: Python<'_>, tree: &Tree, target: f64) -> bool {
+    tree.0.read(py, |engine, place| {
+        let objective = *engine.tree().objective();
+        let wanted = objective.merit(target);
+        if place.mark.measurements > 0 {
+            return engine.estimates(place.mark).confirms(wanted);
+        }
+        engine.best(place.mark, 1).iter().any(|&(_, score)| objective.merit(score) >= wanted)
+    })
+}
+
+/// A call that made no node.
+struct OtherCall {
+    call: CallIndex,
+    start: CallStart,
+    end: Option<CallEnd>,
+    /// The row of the last node made before it ended.
+    after: u32,
+}
+
+struct Recorded {
+    /// By node.
+    makers: Vec<Option<(CallIndex, Receipt)>>,
+    others: Vec<OtherCall>,
+    end_count: usize,
+}
+
+fn read_calls(engine: &Engine, first_row: u32, first_end: usize) -> Recorded {
+    let calls = engine.calls();
+    let maker = |node| calls.maker(node).and_then(|it| Some((it, calls.end(it)?.receipt.clone())));
+    let makers = engine.tree().nodes_from(NodeId(first_row)).map(maker).collect();
+    let (mut others, mut after) = (Vec::new(), first_row.saturating_sub(1));
+    for end in calls.ends().iter().skip(first_end) {
+        let (call, start) = (end.call, *calls.start(end.call));
+        match end.node {
+            Some(node) => after = after.max(node.0),
+            None => others.push(OtherCall { call, start, end: Some(end.clone()), after }),
+        }
+    }
+    let running = calls.all().rev().filter(|&call| calls.end(call).is_none());
+    let running = running.take(calls.total().running as usize);
+    others.extend(running.map(|call| OtherCall {
+        call,
+        start: *calls.start(call),
+        end: None,
+        after,
+    }));
+    Recorded { makers, others, end_count: calls.ends().len() }
+}
+
+fn details(receipt: &Receipt) -> Option<&Details> {
+    receipt.details.as_deref()
+}
+
+type RecordColumns<'py> = (Bound<'py, PyDict>, Bound<'py, PyList>, Bound<'py, PyList>, usize);
+
+/// From each node's record, the columns that hold anything. Then the calls that made no node: those
+/// that ended, from the `first_end`-th end on, and the running ones. Last, the number of ends.
+#[pyfunction]
+pub fn record_columns<'py>(
+    py: Python<'py>,
+    tree: &Tree,
+    first_row: u32,
+    first_end: usize,
+) -> PyResult<RecordColumns<'py>> {
+    let (Recorded { makers, others, end_count }, names) = tree.0.inspect(py, |engine| {
+        let copy = with_told_trials(engine)?;
+        let recorded = read_calls(copy.as_ref().unwrap_or(engine), first_row, first_end);
+        PyResult::Ok((recorded, action_names(py, engine)))
+    })??;
+    let receipts: Vec<_> = makers.iter().map(|it| it.as_ref().map(|it| &it.1)).collect();
+    let columns = table!(py, makers, |maker| { "call": maker.as_ref().map(|it| it.0.0), });
+    macro_rules! add_if_any {
+        ($($name:literal: $cell:expr,)*) => {$(
+            let cells = || receipts.iter().map(|receipt| receipt.and_then($cell));
+            if cells().any(|cell| cell.is_some()) {
+                columns.set_item($name, PyList::new(py, cells())?)?;
+            }
+        )*};
+    }
+    add_if_any! {
+        "cost": |it| it.cost,
+        "input_tokens": |it| Some(it.input_tokens).filter(|&count| count > 0),
+        "output_tokens": |it| Some(it.output_tokens).filter(|&count| count > 0),
+        "seconds": |it| it.seconds,
+        "metrics": |it| details(it)?.metrics.as_deref(),
+        "notes": |it| details(it)?.notes.as_deref(),
+    }
+
+    let (ended, running) = (PyList::empty(py), PyList::empty(py));
+    for OtherCall { call, start, end, after } in &others {
+        let status = end.as_ref().map_or("running", |end| match end.status {
+            CallStatus::Ok | CallStatus::Unscored if start.purpose == Purpose::Measure => {
+                "measured"
+            }
+            CallStatus::Ok | CallStatus::Unscored => "no node",
+            status => status.name(),
+        });
+        let (fields, receipt) = (PyDict::new(py), end.as_ref().map(|end| &end.receipt));
+        fields.set_item("call", call.0)?;
+        fields.set_item("after", after)?;
+        fields.set_item("parent", start.parent.expand_idx())?;
+        fields.set_item("action", &names[start.action.index()])?;
+        fields.set_item("status", status)?;
+        fields.set_item("cost", receipt.and_then(|it| it.cost))?;
+        fields.set_item("error", receipt.and_then(|it| details(it)?.error.as_deref()))?;
+        if end.is_some() { &ended } else { &running }.append(fields)?;
+    }
+    Ok((columns, ended, running, end_count))
+}
+
+/// Whether the runner has made any of its calls.
+#[pyfunction]
+pub fn has_calls(py: Python<'_>, tree: &Tree) -> bool {
+    tree.0.read(py, |_, place| place.mark.calls > 0)
+}
+
+/// When a call last returned or a trial was last told, in seconds since 1970.
+#[pyfunction]
+pub fn last_result_at(py: Python<'_>, tree: &Tree) -> PyResult<Option<f64>> {
+    tree.0.inspect(py, |engine| {
+        let returned = engine.calls().ends().iter().rev().find(|end| !end.status.is_lost());
+        let tree = engine.tree();
+        let told = tree.nodes_from(NodeId::ROOT).rev().find_map(|node| tree.trial(node));
+        let told_at = told.map(|trial| engine.trials().get(trial).ended_at);
+        returned.map(|end| end.at).max(told_at).map(|at| at as f64 / 1e6)
+    })
+}
