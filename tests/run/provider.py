@@ -20,6 +20,9 @@ class HttpError(Exception):
 class Model:
     price: float = 1.0
     price_spread: float = 0.0
+    refining_costs: float = 1.0
+    """How many times the price of a draft."""
+    reports_failed_cost: bool = True
     seconds: float = 1.0
     fails: float = 0.0
     hangs: float = 0.0
@@ -67,7 +70,8 @@ class Provider:
         self._working = [it for it in self._working if not it.returned]
         refusal = model.refuses and model.refuses(now, len(self._working))
         size = rng.lognormvariate(0, model.price_spread)
-        request = Request(call.action, now, 0.0 if refusal else model.price * size, refusal)
+        price = model.price * size * (model.refining_costs if call.argument else 1)
+        request = Request(call.action, now, 0.0 if refusal else price, refusal)
         self.requests.append(request)
         call.function = lambda parent: self._reply(request)
         if refusal:
@@ -76,7 +80,7 @@ class Provider:
         self.most_at_once = max(self.most_at_once, len(self._working))
         if rng.random() < model.fails:
             request.error = RuntimeError("the scorer crashed")
-            request.error.cost = request.price
+            request.error.cost = request.price if model.reports_failed_cost else None
         # Dear calls are the slow ones, so the cheap ones are heard from first.
         return math.inf if rng.random() < model.hangs else model.seconds * size * rng.uniform(1, 2)
 

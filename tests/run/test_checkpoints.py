@@ -343,6 +343,14 @@ def test_a_state_that_does_not_unpickle_takes_no_other_with_it(saved, path, capl
     assert resumed.failures == 0
 
 
+def test_nor_does_it_with_an_algorithm_of_your_own(path):
+    results = iter([(OneWay("the best"), 0.9), (Draft("b"), 0.2)])
+    tq.search(lambda _: next(results), budget=2, checkpoint=path, algorithm=Greedy())
+    loaded = tq.load(path)
+    assert [it[2] for it in outline(loaded)] == ["text: the best", Draft("b")]
+    assert list(loaded.trial_store.finished_trials.values())[1].parent_state == "text: the best"
+
+
 def test_a_class_made_at_run_time_is_stored_unless_it_holds_a_key(path, monkeypatch):
     tq.search(lambda _: (type("Made", (), {"text": "hi"})(), 0.5), budget=5, checkpoint=path)
     program = f"import treequest as tq; print(tq.load({str(path)!r}).tree.best().state.text)"

@@ -103,6 +103,16 @@ def test_nothing_queues_behind_a_hung_worker(tmp_path):
     assert (calls, cost, status) == (8, 7, "timeout")
 
 
+def test_time_in_a_shared_pools_queue_does_not_count(tmp_path):
+    main = """
+    with ProcessPoolExecutor(2) as pool:
+        for _ in range(2):
+            pool.submit(time.sleep, 1.5)
+        report(tq.search(sample, budget=2, concurrency=2, timeout=1, executor=pool))
+"""
+    assert run_program(main, tmp_path)[:3] == [2, 2, 2]
+
+
 def test_dask_clones_no_sample_and_survives_a_killed_worker(tmp_path):
     pytest.importorskip("distributed")
     main = """

@@ -80,6 +80,47 @@ def test_known_prices_do_not_pass_the_cap_at_all():
     assert 0.99 <= both.bill <= 1 + 1e-9
 
 
+def test_refinements_that_cost_far_more_than_drafts_do_not_pass_the_cap():
+    for seed in range(20):
+        provider = Provider({"a": Model(price=0.001, refining_costs=250)}, seed)
+        provider.search(max_cost=1, concurrency=32, algorithm=tq.ABMCTSA())
+        assert provider.bill <= 1.25
+
+
+def test_a_call_that_pays_and_then_raises_in_silence_is_charged_an_estimate():
+    provider = Provider({"a": Model(price=0.1, fails=0.6, reports_failed_cost=False)}, seed=1)
+    result = provider.search(max_cost=5, concurrency=4)
+    assert result.cost + result.unreported_cost == pytest.approx(provider.bill)
+    assert result.cost < 3 and provider.bill == pytest.approx(5)
+
+
+def test_a_hung_call_does_not_hold_up_the_last_of_the_money():
+    provider = Provider({"a": Model(hangs=0.1)}, seed=1)
+    result = provider.search(max_cost=40, concurrency=8, timeout=5)
+    assert result.lost_calls and provider.bill <= 40 and provider.workers.time < 60
+
+
+def raising(how):
+    try:
+        raise HttpError(429)
+    except HttpError as error:
+        if how == "group":
+            raise ExceptionGroup("two requests", [error, HttpError(503)]) from None
+        if how == "wrapped":
+            raise RuntimeError("the model failed")  # noqa: B904
+        return error.no_such_attribute
+
+
+@pytest.mark.parametrize(
+    ("how", "status"), [("group", "refused"), ("wrapped", "refused"), ("bug", "failed")]
+)
+def test_a_refusal_is_seen_through_a_wrapper_but_not_through_a_bug(how, status):
+    with pytest.raises(Exception, match=r"two requests|model failed|no_such") as caught:
+        raising(how)
+    provider = Provider({"a": Model(refuses=lambda now, _: now == 0 and caught.value)})
+    assert provider.search(budget=3).records[0].status == status
+
+
 def test_a_distant_cap_leaves_the_workers_busy():
     provider = Provider({"a": Model(price=0.01)})
     provider.search(max_cost=100, budget=3200, concurrency=32)

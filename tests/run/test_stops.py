@@ -65,13 +65,32 @@ def interrupt(folder, main, calls, number, then):
 @posix_only
 @pytest.mark.parametrize(
     ("way", "name"),
-    [*itertools.product(WAYS, ["SIGINT"]), ("threads", "SIGTERM"), ("own thread", "SIGHUP")],
+    [
+        *itertools.product(WAYS, ["SIGINT"]),
+        ("threads", "SIGTERM"),
+        ("own thread", "SIGHUP"),
+        ("pool", "SIGHUP"),
+        ("pool", "SIGTERM"),
+    ],
 )
 def test_a_signal_waits_for_running_calls_and_still_ends_the_program(way, name, tmp_path):
     (main, calls), number = WAYS[way], getattr(signal, name)
     assert interrupt(tmp_path, main, calls, number, lambda _: (tmp_path / "go").touch()) == -number
     assert [it.cost for it in tq.store.load_records(tmp_path / "run.db")] == [1] * calls
     assert not list(tmp_path.glob("run.db?*"))
+
+
+@posix_only
+def test_sigterm_does_not_hurry_a_stop(tmp_path):
+    def insist(program):
+        for _ in range(3):
+            program.terminate()
+            time.sleep(0.1)
+        (tmp_path / "go").touch()
+
+    main = "tq.search(generate, concurrency=4, time_limit=0.5, **options)"
+    assert interrupt(tmp_path, main, 4, 0, insist) == -signal.SIGTERM
+    assert len(tq.load(tmp_path / "run.db").tree) == 5
 
 
 @posix_only
@@ -172,3 +191,18 @@ def test_sys_exit_in_a_call_fails_that_call(concurrency, is_async):
     assert (result.calls, result.failures) == (12, 1)
     with pytest.raises(RuntimeError, match="SystemExit"):
         tq.search(sys.exit, budget=12, concurrency=concurrency)
+
+
+@pytest.mark.parametrize("own_loop", [False, True])
+def test_sys_exit_in_a_task_of_a_call_fails_that_call(own_loop):
+    numbers = itertools.count()
+
+    async def score():
+        return sys.exit(0) if next(numbers) == 4 else 0.5
+
+    async def generate(parent):
+        return "x", await asyncio.wait_for(asyncio.create_task(score()), 9)
+
+    search = (lambda *a, **k: asyncio.run(tq.asearch(*a, **k))) if own_loop else tq.search
+    result = search(generate, budget=12, concurrency=3)
+    assert (result.calls, result.failures) == (12, 1)

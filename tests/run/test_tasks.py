@@ -4,6 +4,7 @@ import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy
 import pytest
@@ -29,6 +30,10 @@ class Answering:
 class Opaque:
     def __init__(self, question):
         self.question = question
+
+    @cached_property
+    def length(self):
+        return len(self.question)
 
 
 @pytest.mark.parametrize("key", ["task", "generator", "root_state"])
@@ -66,6 +71,11 @@ def test_keys_follow_content_and_are_the_same_in_every_process():
     large = numpy.zeros(5000)
     different = [None, "1", 1, b"1", [1], {1}, {1: 1}, Opaque(1), Opaque(2), large, large.copy()]
     different[-1][2500] = 1
+    closing_over = lambda it: lambda: it  # noqa: E731
+    different += [closing_over(1), closing_over(2), lambda: 1, lambda: 2]
+    different += [Answering("a").__call__, Answering("b").__call__]
+    assert content_key(used := Opaque("why")) and used.length == 3
+    assert content_key(used) == content_key(Opaque("why"))
     assert len(set(map(content_key, different))) == len(different)
     assert content_key({"a": (1, 2), "b": object()}) == content_key({"b": object(), "a": [1, 2]})
     (cycle := []).append(cycle)

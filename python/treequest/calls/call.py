@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from time import perf_counter
 from typing import Any
 
+from treequest.calls.signals import came_from_a_handler
 from treequest.calls.usage import CallMeter, calls_in_progress, running_call
 
 
@@ -56,6 +57,9 @@ async def await_result(call: Call) -> None:
     """Runs as a task of its own. Not even `sys.exit` gets out, since that would stop the loop."""
     running_call.set(call)
     calls_in_progress[call] = None
+    loop = asyncio.get_running_loop()
+    if not isinstance(factory := loop.get_task_factory(), _ExitProofTasks):
+        loop.set_task_factory(_ExitProofTasks(factory))
     awaitable, call.result = call.result, None
     start = perf_counter()
     try:
@@ -65,3 +69,40 @@ async def await_result(call: Call) -> None:
     finally:
         call.seconds = (call.seconds or 0.0) + perf_counter() - start
         del calls_in_progress[call]
+
+
+def as_failure(error: BaseException) -> RuntimeError:
+    """For `sys.exit` or a cancellation, which would end the program in silence if raised again."""
+    failure = RuntimeError(f"the call ended with {error!r}")
+    failure.__cause__ = error
+    vars(failure).update(vars(error))
+    return failure
+
+
+class _ExitProofTasks:
+    """A task factory. `sys.exit` in a task stops the whole loop, so in the tasks that a call starts
+    it becomes an error. Other tasks are made as they were."""
+
+    def __init__(self, factory: Callable[..., Any] | None) -> None:
+        self._factory = factory
+
+    def __call__(self, loop: asyncio.AbstractEventLoop, coroutine: Any, **options: Any) -> Any:
+        in_call = running_call.get() is not None
+        guarded = _without_exit(coroutine) if in_call else coroutine
+        if self._factory:
+            task = self._factory(loop, guarded, **options)
+        else:
+            task = asyncio.Task(guarded, loop=loop, **options)
+        if in_call:
+            # A task that is cancelled at once never starts its coroutine.
+            task.add_done_callback(lambda _: coroutine.close())
+        return task
+
+
+async def _without_exit(coroutine: Any) -> Any:
+    try:
+        return await coroutine
+    except SystemExit as error:
+        if came_from_a_handler(error):
+            raise
+        raise as_failure(error) from error

@@ -13,10 +13,10 @@ from collections.abc import Callable
 from typing import Any
 
 from treequest import _core
-from treequest.calls.call import Call
+from treequest.calls.call import Call, as_failure
 from treequest.calls.limits import Limits
 from treequest.calls.receipt import Receipt, make_receipt
-from treequest.calls.refusals import refusal_of
+from treequest.calls.refusals import is_http_error, refusal_of
 from treequest.calls.usage import NO_USAGE, CallMeter
 from treequest.errors import InvalidResultError
 from treequest.redaction import error_text, scrub
@@ -75,14 +75,14 @@ class Driver(ABC):
     def fail(self, call: Call, error: BaseException, now: float) -> None:
         """A call that fails after it was paid for says so, with `cost` and `answer` attributes."""
         if isinstance(error, SystemExit | asyncio.CancelledError):
-            # Raised again as it is, it would end the program in silence.
-            cause, error = error, RuntimeError(f"the call ended with {error!r}")
-            error.__cause__ = cause
-            vars(error).update(vars(cause))
+            error = as_failure(error)
         reason, self.last_errors[call.problem] = error_text(error), error
         cost, answer = getattr(error, "cost", None), getattr(error, "answer", None)
         has_answered, streak = self.run.health(call.ticket)
         refusal = refusal_of(error)
+        has_paid = call.usage is not NO_USAGE or cost
+        if not has_paid and (refusal or is_http_error(error)):
+            cost = 0.0
         if refusal is None or (refusal.unreachable and not has_answered):
             if streak == 0:
                 logger.warning("A call of action %r failed: %s", call.action, reason)
@@ -97,8 +97,7 @@ class Driver(ABC):
                 _core.REFUSAL_PATIENCE // 60,
                 reason,
             )
-        has_paid = call.usage is not NO_USAGE or cost
-        receipt = failure_receipt(call, reason, cost if has_paid else 0.0, answer)
+        receipt = failure_receipt(call, reason, cost, answer)
         self.end(call, "failed" if has_paid else "refused", receipt, now, refusal.retry_after or 0)
 
     def time_out(self, call: Call, now: float) -> None:

@@ -4,10 +4,20 @@ import asyncio
 import contextvars
 import math
 import uuid
-from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from concurrent.futures import (
+    BrokenExecutor,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+)
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from treequest.calls.call import Call
+from treequest.calls.limits import Limits
+from treequest.calls.pool_workers import leave_word, withdraw_word
 from treequest.calls.remote import perform_remotely, perform_whole, unpack_reply
 from treequest.calls.workers import Workers
 
@@ -16,7 +26,7 @@ _RECOUNT_SECONDS = 1.0
 
 class ExecutorWorkers(Workers):
     def __init__(
-        self, loop: asyncio.AbstractEventLoop | None, executor: Executor, concurrency: int
+        self, loop: asyncio.AbstractEventLoop | None, executor: Executor, limits: Limits
     ) -> None:
         if not isinstance(executor, Executor):
             raise TypeError(
@@ -24,12 +34,16 @@ class ExecutorWorkers(Workers):
                 "with Dask, pass client.get_executor()"
             )
         super().__init__(loop)
-        self._executor, self._concurrency = executor, concurrency
+        self._executor = executor
+        self._is_process_pool = isinstance(executor, ProcessPoolExecutor)
+        # Such a pool calls a future running while it is still queued, so its workers leave marks.
+        self._needs_marks = self._is_process_pool and limits.timeout < math.inf
+        self._marks: TemporaryDirectory[str] | None = None
         self.copies_arguments = not isinstance(executor, ThreadPoolExecutor)
         # `Executor` has no way to ask how many workers there are.
         self._pool_size: int | None = getattr(executor, "_max_workers", None)
         self._cluster = getattr(getattr(executor, "_client", None), "nthreads", None)
-        self._cluster_size, self._counted_at = concurrency, -math.inf
+        self._cluster_size, self._counted_at = limits.concurrency, -math.inf
 
     def _size(self) -> int:
         if self._cluster and self.now() - self._counted_at > _RECOUNT_SECONDS:
@@ -41,9 +55,29 @@ class ExecutorWorkers(Workers):
         return (busy == on_time and not self._pool_size) or busy < self._size()
 
     def has_begun(self, call: Call, ahead: int) -> bool:
+        if mark := self._mark(call):
+            return mark.exists()
         if self._pool_size and call.future:
             return call.future.running()
         return ahead < self._size()
+
+    def _mark(self, call: Call) -> Path | None:
+        if not self._needs_marks:
+            return None
+        self._marks = self._marks or TemporaryDirectory(
+            prefix="treequest-", ignore_cleanup_errors=True
+        )
+        return Path(self._marks.name, str(call.ticket))
+
+    def on_signal(self) -> None:
+        if self._is_process_pool:
+            leave_word()
+
+    def close(self) -> None:
+        if self._is_process_pool:
+            withdraw_word()
+        if self._marks:
+            self._marks.cleanup()
 
     def start(self, call: Call) -> None:
         future: Future[Any]
@@ -52,7 +86,7 @@ class ExecutorWorkers(Workers):
                 # Dask merges calls whose arguments are equal.
                 sent = Call(uuid.uuid4().int, 0, call.action, call.function, call.argument)
                 sent.direction = call.direction
-                future = self._executor.submit(perform_remotely, sent)
+                future = self._executor.submit(perform_remotely, sent, self._mark(call))
             else:
                 future = self._executor.submit(contextvars.copy_context().run, perform_whole, call)
         except BrokenExecutor as error:
@@ -68,6 +102,8 @@ class ExecutorWorkers(Workers):
             call.error, call.is_lost = _explained(error), True
         except BaseException as error:
             call.error = error
+        if self._marks and (mark := self._mark(call)):
+            mark.unlink(missing_ok=True)
         self.deliver(call)
 
 

@@ -4,6 +4,7 @@ The clients are recognised by their attributes and class names, so none is impor
 """
 
 import math
+import opcode
 import re
 import time
 from collections.abc import Mapping
@@ -21,6 +22,7 @@ _LASTING = re.compile(
 )
 # Gemini sends no Retry-After header, and has this in the body.
 _RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
+_TOO_MANY = re.compile(r"too many (\d+) error responses")
 _HTTPX = ("httpx", "httpx2")
 _SDKS = ("openai", "anthropic")
 _LONGEST_CHAIN = 20
@@ -45,23 +47,46 @@ def refusal_of(error: BaseException) -> Refusal | None:
         decided = vars(error).get("refusal", ...)
         if decided is None or isinstance(decided, Refusal):
             return decided
-        response = _attribute(error, "response")
-        statuses = [
-            _attribute(error, "status_code"),
-            _attribute(error, "status"),
-            _attribute(response, "status_code"),
-        ]
-        for status in statuses:
-            if isinstance(status, int):
-                words = [_attribute(error, "args"), _attribute(error, "body")]
-                text = f"{words} {_attribute(response, 'text')}"
-                return refusal_in_response(status, _attribute(response, "headers") or {}, text)
+        if (status := _status(error)) is not None:
+            response = _attribute(error, "response")
+            words = [_attribute(error, "args"), _attribute(error, "body")]
+            text = f"{words} {_attribute(response, 'text')}"
+            return refusal_in_response(status, _attribute(response, "headers") or {}, text)
         if _failed_to_connect(error):
             return Refusal(None, unreachable=True)
-        if error.__cause__ is None:
+        if isinstance(error, BaseExceptionGroup):
+            refusals = list(map(refusal_of, error.exceptions))
+            return refusals[0] if all(refusals) else None
+        if (cause := _cause(error)) is None:
             return None
-        error = error.__cause__
+        error = cause
     return None
+
+
+def is_http_error(error: BaseException) -> bool:
+    """Whether a server answered with an error, which providers do not bill."""
+    return (_status(error) or 0) >= 400
+
+
+def _status(error: BaseException) -> int | None:
+    response = _attribute(error, "response")
+    for owner, name in ((error, "status_code"), (error, "status"), (response, "status_code")):
+        if isinstance(status := _attribute(owner, name), int):
+            return status
+    # requests gives only these words once its own retries are used up.
+    found = _is_a(error, ("requests",), "RetryError") and _TOO_MANY.search(str(error))
+    return int(found[1]) if found else None
+
+
+def _cause(error: BaseException) -> BaseException | None:
+    """Also the error whose `except` block raised this one on purpose, rather than by a bug."""
+    handled, place = error.__context__, error.__traceback__
+    if error.__cause__ or not (handled and handled.__traceback__ and place):
+        return error.__cause__
+    while place.tb_next:
+        place = place.tb_next
+    on_purpose = opcode.opname[place.tb_frame.f_code.co_code[place.tb_lasti]] == "RAISE_VARARGS"
+    return handled if on_purpose and place.tb_frame is handled.__traceback__.tb_frame else None
 
 
 def refusal_in_response(status: int, headers: Mapping[str, str], body: str) -> Refusal | None:

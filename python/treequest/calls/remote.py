@@ -8,11 +8,13 @@ import pickle
 import threading
 import traceback
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from treequest.calls.call import Call, await_result, perform
+from treequest.calls.pool_workers import protect_this_worker
 from treequest.calls.refusals import Refusal, refusal_of
-from treequest.calls.signals import shield_pool_worker
+from treequest.calls.signals import HELD
 from treequest.calls.usage import NO_USAGE, Usage
 from treequest.redaction import error_text, redact_message, scrub
 from treequest.text import answer_text
@@ -44,8 +46,12 @@ def perform_whole(call: Call) -> None:
         _worker.loop.run_until_complete(await_result(call))
 
 
-def perform_remotely(call: Call) -> Reply:
-    shield_pool_worker()
+def perform_remotely(call: Call, begun: Path | None) -> Reply:
+    """Creating `begun` tells the parent that the call has left the queue."""
+    protect_this_worker(HELD)
+    if begun:
+        with suppress(OSError):
+            begun.touch()
     perform_whole(call)
     error, refusal, trace = call.error, None, None
     if error is not None:

@@ -11,7 +11,6 @@ from typing import Any
 
 from treequest.calls.call import Call
 from treequest.calls.driver import Driver, logger
-from treequest.calls.executors import ExecutorWorkers
 from treequest.calls.limits import Limits
 from treequest.calls.signals import (
     came_from_a_handler,
@@ -30,7 +29,9 @@ def choose_workers(
     limits: Limits, executor: Executor | None, loop: asyncio.AbstractEventLoop | None
 ) -> Workers:
     if executor is not None:
-        return ExecutorWorkers(loop, executor, limits.concurrency)
+        from treequest.calls.executors import ExecutorWorkers
+
+        return ExecutorWorkers(loop, executor, limits)
     untimed = limits.timeout == limits.time_limit == math.inf
     return LocalWorkers(loop, inline=loop is None and limits.concurrency == 1 and untimed)
 
@@ -245,10 +246,10 @@ class Runner:
         if running and self._limits.grace:
             logger.warning(
                 "Stopping. Waiting up to %g s for %d running call(s), which are paid for. "
-                "Press Ctrl-C %sto abandon them.",
+                "Press Ctrl-C%s to abandon them.",
                 self._limits.grace,
                 len(running),
-                "again " if self._signals else "",
+                " twice" if not self._signals else " again" * (self._signals[0] == signal.SIGINT),
             )
 
     def _interrupt(self, error: BaseException, in_callback: bool = False) -> None:
@@ -287,13 +288,11 @@ class Runner:
             signals.listen(self._on_signal)
 
     def _on_signal(self) -> None:
-        is_stopping = self._give_up_at is not None
         self._signals.append(signals.received[-1])
+        self._workers.on_signal()
         if len(self._signals) > (1 if self._in_user_code else 2):
             raise KeyboardInterrupt
-        if is_stopping and len(self._signals) == 1:
-            self._give_up_at = -math.inf
-        elif self._in_user_code:
+        if self._in_user_code:
             # This thread is busy with the call, so another must end the wait.
             self._stop(None)
             grace = min(self._limits.grace, threading.TIMEOUT_MAX)

@@ -13,7 +13,7 @@ from functools import partial
 from types import FrameType
 from typing import Any
 
-_HELD = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+HELD = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 class _Signals:
@@ -28,14 +28,14 @@ class _Signals:
         """`listener` runs inside the handler. A user's own handlers are left alone."""
         if not self.listeners:
             self.received = []
-            for number in _HELD:
+            for number in HELD:
                 if _is_default(signal.getsignal(number)):
                     self._replaced[number] = signal.signal(number, self._handle)
         self.listeners.append(listener)
 
     def _handle(self, number: int, frame: FrameType | None) -> None:
-        # A terminal that closes can send more than one.
-        if signal.Signals(number).name != "SIGHUP" or not self.received:
+        # Only Ctrl-C hurries a stop. A closing terminal or a supervisor may repeat the others.
+        if number == signal.SIGINT or not self.received:
             self.received.append(number)
             for listener in list(self.listeners):
                 listener()
@@ -95,14 +95,3 @@ def came_from_a_handler(error: BaseException) -> bool:
     handlers = [signal.getsignal(number) for number in signal.valid_signals()]
     codes = {getattr(getattr(it, "func", it), "__code__", None) for it in handlers}
     return any(frame.f_code in codes for frame, _ in traceback.walk_tb(error.__traceback__))
-
-
-def shield_pool_worker() -> None:
-    """A terminal sends Ctrl-C to a pool's workers too. They let the first one pass."""
-    if (
-        threading.current_thread() is threading.main_thread()
-        and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    ):
-        signal.signal(
-            signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, signal.default_int_handler)
-        )

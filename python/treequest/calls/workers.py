@@ -42,6 +42,9 @@ class Workers(ABC):
         """Whether a call has left the queue, with `ahead` earlier calls still out."""
         return True
 
+    def on_signal(self) -> None:  # noqa: B027
+        """The program is about to wait for these workers, and then to end."""
+
     def close(self) -> None:  # noqa: B027
         pass
 

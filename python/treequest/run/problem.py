@@ -107,7 +107,6 @@ class Problem:
         entered = {node.trial_id for node in tree.root.children} if self.is_resumed else set()
         for solution in self._start:
             if (label := f"start-{content_key(solution[0])[:16]}") not in entered:
-                entered.add(label)
                 tree.add_node(solution, -1, label)
 
     def result(self, reason: StopReason) -> SearchResult[Any]:

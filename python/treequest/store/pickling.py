@@ -3,12 +3,14 @@
 import copyreg
 import io
 import pickle
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
 from treequest._core import Tree
 from treequest.errors import CheckpointError
 from treequest.redaction import redact
+
+_PLAIN = (str, bytes, int, float, bool)
 
 
 def own_tree() -> NoReturn:
@@ -16,14 +18,18 @@ def own_tree() -> NoReturn:
     raise CheckpointError("this pickle is part of a checkpoint; open the checkpoint with tq.load")
 
 
-def dumps(value: Any, tree: Tree[Any], what: str) -> bytes:
-    """A class that was made at run time, and so has no name to import, is stored by value."""
+def dumps(value: Any, tree: Tree[Any], what: str, node_states: Sequence[Any] = ()) -> bytes:
+    """A class that was made at run time, and so has no name to import, is stored by value.
+
+    `node_states` are stored elsewhere, so they are only referred to by their place.
+    """
+    places = {id(it): place for place, it in enumerate(node_states) if type(it) not in _PLAIN}
     try:
-        return _dump(pickle.Pickler, copyreg.dispatch_table, value, tree)
+        return _dump(pickle.Pickler, copyreg.dispatch_table, value, tree, places)
     except Exception:
         import cloudpickle
     try:
-        data = _dump(cloudpickle.Pickler, cloudpickle.Pickler.dispatch_table, value, tree)
+        data = _dump(cloudpickle.Pickler, cloudpickle.Pickler.dispatch_table, value, tree, places)
     except Exception as error:
         raise CheckpointError(f"{what} cannot be pickled for the checkpoint: {error}") from error
     # By value, a class takes along the globals that its methods use.
@@ -32,8 +38,12 @@ def dumps(value: Any, tree: Tree[Any], what: str) -> bytes:
     return data
 
 
-def _dump(kind: Any, reducers: Mapping[Any, Any], value: Any, tree: Tree[Any]) -> bytes:
+def _dump(
+    kind: Any, reducers: Mapping[Any, Any], value: Any, tree: Tree[Any], places: dict[int, int]
+) -> bytes:
     buffer = io.BytesIO()
+    if places:
+        kind = type(kind.__name__, (kind,), {"persistent_id": lambda _, it: places.get(id(it))})
     pickler = kind(buffer, protocol=5)
     # cloudpickle's class attribute hides the slot that the pickler reads.
     vars(pickle.Pickler)["dispatch_table"].__set__(
@@ -51,9 +61,14 @@ class MissingClassError(CheckpointError):
 class Unpickler(pickle.Unpickler):
     """Turns whatever goes wrong into a `CheckpointError`."""
 
-    def __init__(self, data: bytes, tree: Tree[Any] | None = None) -> None:
+    def __init__(
+        self, data: bytes, tree: Tree[Any] | None = None, node_states: Sequence[Any] = ()
+    ) -> None:
         super().__init__(io.BytesIO(data))
-        self._tree = tree
+        self._tree, self._node_states = tree, node_states
+
+    def persistent_load(self, place: Any) -> Any:
+        return self._node_states[place]
 
     def find_class(self, module: str, name: str) -> Any:
         tree = self._tree

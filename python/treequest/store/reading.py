@@ -150,7 +150,7 @@ def restore(entries: Entries, path: Path) -> StoredSearch:
         message = "%d state(s) in %s cannot be unpickled, so their text stands in for them: %s"
         logger.warning(message, len(unreadable), path, error_text(errors[0]))
     discarded = chain.from_iterable(Unpickler(it, tree).load() for it in entries[Stream.DISCARDED])
-    state, root = Unpickler(entries[Stream.SHELL][0], tree).load()
+    state, root = Unpickler(entries[Stream.SHELL][0], tree, states).load()
     tree.__setstate__((root, states, list(discarded)))
     return StoredSearch(state, tree, unreadable)
 

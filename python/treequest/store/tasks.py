@@ -5,6 +5,8 @@ import dataclasses
 import hashlib
 import json
 from collections.abc import Mapping, Set
+from functools import cached_property
+from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any, Literal, NamedTuple, Self
 
 from treequest.redaction import redact
@@ -59,6 +61,14 @@ def _parts(value: Any) -> tuple[str, list[Any]]:
         return "dict", list(value.items())
     if isinstance(value, Set):
         return "set", list(value)
+    if isinstance(value, MethodType):
+        return "method", [value.__func__, value.__self__]
+    if isinstance(value, FunctionType) and "<" in value.__qualname__:
+        # Lambdas and the products of a factory share their name.
+        cells = [_cell_contents(cell) for cell in value.__closure__ or ()]
+        return "function", [value.__code__, value.__defaults__, value.__kwdefaults__, cells]
+    if isinstance(value, CodeType):
+        return "code", [value.co_code, value.co_consts, value.co_names]
     if isinstance(name := getattr(value, "__qualname__", None), str):
         return "name", [name]
     if dataclasses.is_dataclass(value):
@@ -72,4 +82,18 @@ def _parts(value: Any) -> tuple[str, list[Any]]:
         return "opaque", [type(value)]
     if isinstance(reduced, str):
         return "name", [reduced]
-    return "object", [*reduced[1:3], *(list(items or ()) for items in reduced[3:5])]
+    arguments, state = (*reduced, None)[1:3]
+    if isinstance(state, dict):
+        state = {name: it for name, it in state.items() if not _is_cache(type(value), name)} or None
+    return "object", [arguments, state, *(list(items or ()) for items in reduced[3:5])]
+
+
+def _is_cache(kind: type, name: object) -> bool:
+    return isinstance(getattr(kind, str(name), None), cached_property)
+
+
+def _cell_contents(cell: CellType) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return None

@@ -101,7 +101,8 @@ class Writer:
         shell = self._stored_shell
         # Attributes that a subclass or the user has added to the state can change at any time.
         if since is None or len(vars(state)) > 1:
-            shell = dumps((state, _core.root_state(tree)), tree, "the search's state")
+            held = states if since is None else ()
+            shell = dumps((state, _core.root_state(tree)), tree, "the search's state", held)
             if since is None or shell != self._stored_shell:
                 entries.append((Stream.SHELL, shell))
                 replacing.append(Stream.SHELL)

@@ -62,7 +62,7 @@ pub struct Answer<'py> {
     pub state: Bound<'py, PyAny>,
     pub score: f64,
     /// What an `Outcome` reports besides.
-    pub receipt: Option<Receipt>,
+    pub receipt: Option<Box<Receipt>>,
 }
 
 impl<'py> Answer<'py> {
@@ -82,7 +82,8 @@ impl<'py> Answer<'py> {
             },
         };
         let fields = reporter.map(|it| it.call0()).transpose()?.filter(|it| !it.is_none());
-        let receipt = fields.map(|fields| receipt_from(Some(&fields), None)).transpose()?;
+        let receipt =
+            fields.map(|fields| receipt_from(Some(&fields), None).map(Box::new)).transpose()?;
         Ok(Self { state, score, receipt })
     }
 

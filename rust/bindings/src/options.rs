@@ -27,13 +27,20 @@ impl Options {
     /// The options belong to the algorithm object, so a state follows whichever one continues it.
     #[inline]
     pub fn impose(&self, engine: &mut Engine, settings: &mut Settings) -> PyResult<()> {
-        if !Arc::ptr_eq(&settings.config, &self.config) {
-            engine.config().check_same_algorithm(&self.config).map_err(to_python)?;
-            engine.aim(self.objective(engine.tree().objective())).map_err(to_python)?;
-            engine.configure(&self.config).map_err(to_python)?;
-            settings.config = self.config.clone();
-            settings.stream = settings.stream.or(self.stream);
+        if Arc::ptr_eq(&settings.config, &self.config) {
+            Ok(())
+        } else {
+            self.switch(engine, settings)
         }
+    }
+
+    #[cold]
+    fn switch(&self, engine: &mut Engine, settings: &mut Settings) -> PyResult<()> {
+        engine.config().check_same_algorithm(&self.config).map_err(to_python)?;
+        engine.aim(self.objective(engine.tree().objective())).map_err(to_python)?;
+        engine.configure(&self.config).map_err(to_python)?;
+        settings.config = self.config.clone();
+        settings.stream = settings.stream.or(self.stream);
         Ok(())
     }
 }

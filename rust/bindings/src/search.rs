@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use pyo3::exceptions::{PyRuntimeError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
+use treequest_core::calls::Receipt;
 use treequest_core::codec::Settings;
 use treequest_core::leaders::best_of;
 use treequest_core::random::Rng;
@@ -204,7 +205,7 @@ fn record(
         Told::Repeated => return Ok(Some("already has a result, so nothing changed")),
     };
     if let Some(receipt) = &answer.receipt {
-        engine.record_trial(trial, receipt.clone()).map_err(to_python)?;
+        engine.record_trial(trial, Receipt::clone(receipt)).map_err(to_python)?;
     }
     Ok(warning)
 }

@@ -17,7 +17,7 @@ pub struct Account {
     /// The answers that reported a whole cost, and the sum of those costs.
     pub priced: u32,
     priced_cost: f64,
-    /// Answers that the runner got with no whole cost.
+    /// Calls that came back to the runner with no whole cost. One that raised may have paid first.
     pub unpriced: u32,
     /// The most that any call has cost.
     pub highest_cost: f64,
@@ -61,7 +61,8 @@ impl Account {
                 self.priced += 1;
                 self.priced_cost += cost;
             }
-            _ => self.unpriced += u32::from(status.is_answer() && receipt.seconds.is_some()),
+            Some(_) => {}
+            None => self.unpriced += u32::from(receipt.seconds.is_some()),
         }
     }
 

@@ -17,7 +17,7 @@ use crate::ids::{ActionId, NodeId, TrialIndex};
 use crate::leaders::Leaders;
 use crate::objective::Objective;
 use crate::policy::{Config, Horizon, Metric, Policy, View};
-use crate::queue::Queue;
+use crate::queue::{Queue, Slots};
 use crate::random::Rng;
 use crate::tree::Tree;
 use crate::trials::{Entropy, Micros, Status, Trials};
@@ -27,7 +27,8 @@ use crate::trials::{Entropy, Micros, Status, Trials};
 pub struct Proposal {
     pub parent: NodeId,
     pub action: ActionId,
-    plan: Option<Event<'static>>,
+    /// New slots for the queue, and whether they replace those that it has.
+    plan: Option<(Vec<Slots>, bool)>,
 }
 
 impl Proposal {
@@ -134,10 +135,13 @@ impl Engine {
     }
 
     /// Continues under other options of the same algorithm.
+    #[inline]
     pub fn configure(&mut self, config: &Arc<Config>) -> Result<()> {
-        if Arc::ptr_eq(&self.config, config) {
-            return Ok(());
-        }
+        if Arc::ptr_eq(&self.config, config) { Ok(()) } else { self.reconfigure(config) }
+    }
+
+    #[cold]
+    fn reconfigure(&mut self, config: &Arc<Config>) -> Result<()> {
         self.config.check_same_algorithm(config)?;
         if self.config.requires_unit_scores() != config.requires_unit_scores() {
             self.check_all_scores(self.tree.objective(), config.requires_unit_scores())?;
@@ -181,8 +185,8 @@ impl Engine {
 
     /// Starts a trial for a proposal made at this point of the history.
     pub fn start(&mut self, proposal: &Proposal, stamp: Stamp) -> Result<TrialIndex> {
-        if let Some(plan) = &proposal.plan {
-            self.apply(plan)?;
+        if let Some((slots, replace)) = &proposal.plan {
+            self.apply(&Event::Plan { replace: *replace, slots: slots.into() })?;
         }
         let (Proposal { parent, action, .. }, Stamp { at, entropy }) = (proposal, stamp);
         self.apply(&Event::Ask {

@@ -4,7 +4,6 @@ use rustc_hash::FxHashSet;
 
 use super::{Engine, Proposal};
 use crate::error::{Error, Result};
-use crate::history::Event;
 use crate::ids::{ActionId, NodeId};
 use crate::policy::{Horizon, Selection, View};
 use crate::queue::{Entry, Slots};
@@ -61,7 +60,7 @@ impl Engine {
             }
         }
         let Slots { node: parent, action, .. } = *slots.first().ok_or(Error::NoPolicy)?;
-        Ok(Proposal { parent, action, plan: Some(Event::Plan { replace, slots: slots.into() }) })
+        Ok(Proposal { parent, action, plan: Some((slots, replace)) })
     }
 
     /// When a plan's remaining actions are withdrawn, new actions take over its nodes.

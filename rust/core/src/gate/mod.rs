@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub use self::health::Patience;
-pub use self::pace::{PATIENCE, Pass, backoff_seconds};
+pub use self::pace::{PATIENCE, backoff_seconds};
 use self::{health::Health, money::Funds, pace::Pace};
 use crate::calls::{Account, CallEnd, CallStatus};
 use crate::policy::Horizon;
@@ -61,12 +61,24 @@ pub struct Refusal {
     pub retry_after: Option<f64>,
 }
 
+/// What a call remembers of how it was let through.
+#[derive(Clone, Copy, Debug)]
+pub struct Pass {
+    turn: pace::Turn,
+    refines: bool,
+    sets_price: bool,
+}
+
 #[derive(Default)]
 struct Action {
     name: String,
     account: Account,
     /// Calls past their timeout that have been neither heard from nor written off.
     overdue: u32,
+    /// Whether this run has seen the cost of a draft, and of a refinement. The two can differ
+    /// widely, so under a cap nothing follows the first of each until it has returned.
+    priced_kinds: [bool; 2],
+    awaits_price: bool,
     health: Health,
     pace: Pace,
 }
@@ -205,9 +217,9 @@ impl Gate {
     }
 
     fn is_ready(&self, lane: Lane, funds: Option<&Funds>, now: f64) -> bool {
-        let Action { account, overdue, pace, .. } = &self.actions[lane];
+        let Action { account, overdue, pace, awaits_price, .. } = &self.actions[lane];
         now >= pace.opens_at(account.running)
-            && funds.is_none_or(|it| it.admits(account, account.running + overdue))
+            && funds.is_none_or(|it| !awaits_price && it.admits(account, account.running + overdue))
     }
 
     /// Whether an action cannot start now, but is worth waiting for.
@@ -263,10 +275,13 @@ impl Gate {
         Horizon { calls_left, money_left, share_left: shares.into_iter().fold(1.0, f64::min) }
     }
 
-    pub fn start(&mut self, lane: Lane, now: f64) -> Pass {
-        let Action { account, pace, .. } = &mut self.actions[lane];
-        let pass = pace.start(account.running, now);
-        account.running += 1;
+    pub fn start(&mut self, lane: Lane, refines: bool, now: f64) -> Pass {
+        let action = &mut self.actions[lane];
+        let sets_price = !action.priced_kinds[usize::from(refines)];
+        let pass =
+            Pass { turn: action.pace.start(action.account.running, now), refines, sets_price };
+        action.awaits_price |= sets_price;
+        action.account.running += 1;
         self.total.running += 1;
         pass
     }
@@ -281,14 +296,17 @@ impl Gate {
         earlier: Option<CallStatus>,
         is_news: bool,
     ) {
-        self.actions[lane].account.end(end, earlier);
+        let action = &mut self.actions[lane];
+        action.account.end(end, earlier);
+        action.awaits_price &= !(pass.sets_price && earlier.is_none());
+        action.priced_kinds[usize::from(pass.refines)] |= end.status.is_answer();
         self.total.end(end, earlier);
         if (earlier.is_none() && is_news) || end.status.is_answer() {
             self.observe_health(lane, end.status);
         }
         if end.status.is_answer() {
             self.failing_problems = 0;
-            self.actions[lane].pace.answered(pass);
+            self.actions[lane].pace.answered(pass.turn);
             if self.limits.max_cost.is_finite() {
                 self.fault = self.fault.or(self.check_price(lane, end));
             }
@@ -309,7 +327,7 @@ impl Gate {
     /// Follows the `end` of the call that was refused.
     pub fn slow_down(&mut self, lane: Lane, pass: Pass, refusal: Refusal, now: f64) {
         let Action { account, pace, .. } = &mut self.actions[lane];
-        pace.refused(pass, account.running, refusal.retry_after, now);
+        pace.refused(pass.turn, account.running, refusal.retry_after, now);
     }
 
     pub fn add_overdue(&mut self, lane: Lane) {

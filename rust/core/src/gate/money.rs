@@ -33,22 +33,25 @@ pub struct Funds {
     /// What the running calls will probably cost.
     pub expected: f64,
     reserved: f64,
-    unpriced_call_is_out: bool,
+    unpriced_on_time: bool,
+    unpriced_overdue: bool,
 }
 
 impl Funds {
     /// Each account comes with its overdue calls, which it counts as lost although they still run.
+    /// Nobody waits for those, so their margin counts as spent, and not as reserved.
     pub fn of<'a>(cap: f64, accounts: impl Iterator<Item = (&'a Account, u32)>) -> Self {
-        let mut funds =
-            Self { cap, spent: 0.0, expected: 0.0, reserved: 0.0, unpriced_call_is_out: false };
+        let (mut spent, mut expected, mut reserved) = (0.0, 0.0, 0.0);
+        let (mut unpriced_on_time, mut unpriced_overdue) = (false, false);
         for (account, overdue) in accounts {
-            funds.spent += account.cost + account.unreported_cost();
-            funds.expected += f64::from(account.running) * account.price().unwrap_or(0.0);
-            funds.reserved += f64::from(account.running + overdue) * reservation(account)
-                - f64::from(overdue) * account.highest_cost;
-            funds.unpriced_call_is_out |= account.running + overdue > 0 && !has_price(account);
+            let margin = f64::from(overdue) * (MARGIN - 1.0) * account.highest_cost;
+            spent += account.cost + account.unreported_cost() + margin;
+            expected += f64::from(account.running) * account.price().unwrap_or(0.0);
+            reserved += f64::from(account.running) * reservation(account);
+            unpriced_on_time |= account.running > 0 && !has_price(account);
+            unpriced_overdue |= overdue > 0 && !has_price(account);
         }
-        funds
+        Self { cap, spent, expected, reserved, unpriced_on_time, unpriced_overdue }
     }
 
     /// Whether a call of this action would fit if nothing were running.
@@ -63,11 +66,11 @@ impl Funds {
         if !self.can_afford(account) {
             false
         } else if !has_price(account) {
-            !self.unpriced_call_is_out && left > 0.0
+            !self.unpriced_on_time && !self.unpriced_overdue && left > 0.0
         } else if is_free(account) {
             // Its first answers may have come from a cache.
             out < account.priced
-        } else if self.unpriced_call_is_out {
+        } else if self.unpriced_on_time {
             reservation(account) <= left - UNKNOWN_SHARE * self.cap
         } else {
             self.reserved == 0.0 || reservation(account) <= left

@@ -16,7 +16,7 @@ pub fn backoff_seconds(attempt: u32, retry_after: Option<f64>) -> f64 {
 
 /// What a call remembers of the pace at which it started.
 #[derive(Clone, Copy, Debug)]
-pub struct Pass {
+pub struct Turn {
     refusals: u64,
     is_probe: bool,
 }
@@ -57,26 +57,26 @@ impl Pace {
         self.worn_out
     }
 
-    pub fn start(&mut self, running: u32, now: f64) -> Pass {
+    pub fn start(&mut self, running: u32, now: f64) -> Turn {
         let is_probe = running >= self.window;
         if is_probe {
             self.window = running + 1;
             self.probe_at = now + backoff_seconds(self.attempt, None);
         }
-        Pass { refusals: self.refusals, is_probe }
+        Turn { refusals: self.refusals, is_probe }
     }
 
-    pub fn answered(&mut self, pass: Pass) {
+    pub fn answered(&mut self, turn: Turn) {
         (self.refused_since, self.worn_out) = (None, false);
-        if pass.refusals == self.refusals && (pass.is_probe || self.attempt == 0) {
+        if turn.refusals == self.refusals && (turn.is_probe || self.attempt == 0) {
             (self.attempt, self.window) = (0, self.window.saturating_add(1));
         }
     }
 
     /// `running` leaves out the refused call.
-    pub fn refused(&mut self, pass: Pass, running: u32, retry_after: Option<f64>, now: f64) {
+    pub fn refused(&mut self, turn: Turn, running: u32, retry_after: Option<f64>, now: f64) {
         // Calls that were out together are one attempt.
-        self.attempt += u32::from(pass.refusals == self.refusals || self.attempt == 0);
+        self.attempt += u32::from(turn.refusals == self.refusals || self.attempt == 0);
         self.refusals += 1;
         self.window = running;
         self.resume_at = self.resume_at.max(now + retry_after.unwrap_or(0.0));

@@ -223,7 +223,7 @@ impl Run {
         }
         self.tickets += 1;
         let started = Started { ticket: self.tickets, problem, lane, call, parent, purpose };
-        let pass = self.gate.start(lane, now);
+        let pass = self.gate.start(lane, parent != NodeId::ROOT, now);
         self.choice.started(&started, &self.problems[problem]);
         self.live.insert(started.ticket, Live { started, pass, standing: Standing::OnTime });
         Ok(started)
