@@ -4,6 +4,7 @@
 
 The model is asked at OPENAI_BASE_URL, or else at OpenAI with OPENAI_API_KEY. The case is fiction,
 and the result is a set of hypotheses, not a diagnosis.
+Each reply is kept in behaviour.db, so running it again after a crash repeats no call.
 """
 
 import argparse
@@ -30,7 +31,14 @@ LENSES = {
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Deliberate on a puzzling behaviour.")
     parser.add_argument("model", help="the model's name on the server")
-    result = deliberate(CASE, LENSES, ChatModel(parser.parse_args().model))
+    parser.add_argument(
+        "--lenses", nargs="+", choices=LENSES, default=LENSES, help="all by default"
+    )
+    parser.add_argument("--max-tokens", type=int, help="the longest reply")
+    options = parser.parse_args()
+    limit = {"max_tokens": options.max_tokens} if options.max_tokens else {}
+    llm, lenses = ChatModel(options.model, **limit), {it: LENSES[it] for it in options.lenses}
+    result = deliberate(CASE, lenses, llm, checkpoint="behaviour.db")
     print(result)
     result.render("behaviour")
     print("\nThe page is in behaviour.html")

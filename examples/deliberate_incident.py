@@ -3,6 +3,7 @@
     python examples/deliberate_incident.py MODEL
 
 The model is asked at OPENAI_BASE_URL, or else at OpenAI with OPENAI_API_KEY. The case is fiction.
+Each reply is kept in incident.db, so running it again after a crash repeats no call.
 """
 
 import argparse
@@ -45,9 +46,23 @@ class Postmortem(BaseModel):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Deliberate on the cause of an incident.")
     parser.add_argument("model", help="the model's name on the server")
-    llm = ChatModel(parser.parse_args().model)
+    parser.add_argument(
+        "--lenses", nargs="+", choices=LENSES, default=LENSES, help="all by default"
+    )
+    parser.add_argument("--max-tokens", type=int, help="the longest reply")
+    options = parser.parse_args()
+    limit = {"max_tokens": options.max_tokens} if options.max_tokens else {}
+    llm, lenses = ChatModel(options.model, **limit), {it: LENSES[it] for it in options.lenses}
     # Incidents often have two causes that meet, so the runner-up is kept too.
-    result = deliberate(CASE, LENSES, llm, criteria=CRITERIA, keep=2, conclusion_schema=Postmortem)
+    result = deliberate(
+        CASE,
+        lenses,
+        llm,
+        criteria=CRITERIA,
+        keep=2,
+        conclusion_schema=Postmortem,
+        checkpoint="incident.db",
+    )
     print(result)
     result.render("incident")
     print("\nThe page is in incident.html")

@@ -38,6 +38,7 @@ def top_k(
 
     With `ranking_fn`, the first `k` of what it returns for the list of all pairs.
     `algorithm` may be `None` for any state that has a `tree`.
+    After `beam_search` or `depth_first`, only the finished states count.
     After a search with `rescore`, the scores are estimates, and each pair is a `MeasuredPair`.
     Raises `RuntimeError` if the search has fewer than `k` nodes with a score.
 
@@ -55,6 +56,9 @@ def top_k(
     best = native_top_pairs(algorithm, state, k) if ranking_fn is None else None
     if best is not None:
         pairs = best
+    elif isinstance(tree, _core.Tree) and (answers := _core.answers(tree)) is not None:
+        every_pair = tree.get_state_score_pairs()
+        pairs = [every_pair[number] for number in sorted(answers)]
     elif algorithm is not None:
         pairs = algorithm.get_state_score_pairs(state)
     else:

@@ -5,7 +5,7 @@ import traceback
 import pytest
 
 from treequest.thoughts import beam_search
-from treequest.thoughts.paid_work import WorkflowError
+from treequest.thoughts import WorkflowError
 
 
 def test_a_key_in_a_users_error_is_not_repeated():

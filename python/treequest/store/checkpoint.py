@@ -89,6 +89,11 @@ class Checkpoint:
         writer.resume(key, read_about(entries, self.path), stored.tree)
         return writer, stored
 
+    def read(self, key: str, wanted: Iterable[Stream]) -> Entries:
+        """Some streams of a search that `claim` has found."""
+        with self._file.database.reading() as file:
+            return file.entries(key, wanted) or {}
+
     def _find_under_other_key(self, file: Snapshot, task: Task) -> tuple[str, Entries | None]:
         """A search whose task was never recorded goes to the first that fits it. And a file's only
         search, if its root is its key, can be resumed without that root."""

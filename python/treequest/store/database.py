@@ -57,6 +57,8 @@ class Stream(IntEnum):
     """A pickle of the state object, without its tree, and of the root's state."""
     REJECTED = 7
     """Pickles of `(trial_id, result)` for results with a bad score or none."""
+    REPLIES = 8
+    """A workflow's pickles: dicts of its calls' values by key, and what each call used."""
 
 
 Entry: TypeAlias = tuple[Stream, bytes]

@@ -28,7 +28,7 @@ from treequest.store.tasks import content_key
 
 logger = logging.getLogger("treequest.search")
 
-WHOLE_SEARCH = [stream for stream in Stream if stream is not Stream.REJECTED]
+WHOLE_SEARCH = [stream for stream in Stream if stream not in (Stream.REJECTED, Stream.REPLIES)]
 _TASKS_LISTED = 5
 
 Entries = dict[Stream, list[bytes]]

@@ -36,13 +36,12 @@ class Writer:
 
     def __init__(self, task: Task, state: Any, tree: Tree[Any]) -> None:
         self.key, self.is_keyed = task.key, task.key != NO_KEY
-        root = _core.root_state(tree)
         self.about: dict[str, Any] = {
             "id": uuid.uuid4().hex,
             "algorithm": algorithm_name(state, tree),
             "task": task.text,
             "task_source": task.source,
-            "root": None if root is None else redact(state_text(root)),
+            "root": _root_text(tree),
         }
         """What can be read of the search without its history."""
         self._former_key: str | None = None
@@ -64,6 +63,10 @@ class Writer:
         self.about.update({name: about[name] for name in kept if name in about})
         self.key = self.key if self.is_keyed else key
         self._former_key = None if key == self.key else key
+
+    def start_over(self, tree: Tree[Any]) -> None:
+        """The next commit writes the search whole, as `tree` does not continue the last."""
+        self.about["root"], self._mark = _root_text(tree), None
 
     def prepare(self, node_state: Any, tree: Tree[Any]) -> None:
         """A state that cannot be stored must stay out of the tree, or later commits would fail."""
@@ -131,6 +134,11 @@ class Writer:
 def _text_fields(presentation: object) -> dict[str, str | bool]:
     fields = getattr(presentation, "__dict__", {}).items()
     return {name: it for name, it in fields if isinstance(it, str | bool)}
+
+
+def _root_text(tree: Tree[Any]) -> str | None:
+    root = _core.root_state(tree)
+    return None if root is None else redact(state_text(root))
 
 
 def _together(states: list[Any], tree: Tree[Any]) -> Iterator[Entry]:

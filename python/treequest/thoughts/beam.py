@@ -1,195 +1,173 @@
 """The breadth-first search of "Tree of Thoughts" (Yao et al., 2023, algorithm 1)."""
 
-import math
-from array import array
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
-from collections.abc import Set as AbstractSet
-from dataclasses import dataclass, field, replace
-from itertools import chain, islice, repeat
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, Unpack
 
-from treequest import _checks, _core
-from treequest._core import Tree
+from treequest import _checks
 from treequest.algos.state import SearchState
-from treequest.calls.usage import Usage, metered
-from treequest.thoughts.concurrency import for_each, settle
-from treequest.thoughts.paid_work import keeping
+from treequest.thoughts.exploration import ROOT, Exploration
+from treequest.thoughts.functions import Evaluate, ModelFunction, Propose
+from treequest.thoughts.results import ThoughtResult
+from treequest.thoughts.session import WorkflowOptions, arun_workflow, run_workflow
+from treequest.thoughts.workflow import Ending, Steps
 
 StateT = TypeVar("StateT")
 
-BARE_TREE = _core.Options('"Tree"')
 
+class BeamResult(ThoughtResult[StateT]):
+    """What `beam_search` found. `top_k`, `render` and `save` accept it."""
 
-@dataclass(frozen=True)
-class _Level:
-    """How far a search is. It is replaced in one step, so that Ctrl-C never finds it half done."""
-
-    depth: int = 0
-    # The numbers of the nodes in the beam, and of the next level's first node.
-    survivors: tuple[int, ...] = (-1,)
-    first: int = 0
-    proposals: dict[int, list[Any]] = field(default_factory=dict)
-    values: Any = None
-
-
-class BeamResult(Generic[StateT]):
-    """What `beam_search` found. `top_k`, `render` and `save` accept it.
-
-    Attributes:
-        search_tree: Every candidate that was evaluated, under its parent.
-        usage: What the model calls of `propose` and `evaluate` spent.
-    """
-
-    def __init__(self, tree: Tree[StateT], level: _Level, usage: Usage) -> None:
-        self.search_tree = SearchState(tree)
-        self.usage = usage
-        self._level = level
-
-    @property
-    def tree(self) -> Tree[StateT]:
-        return self.search_tree.tree
-
-    @property
-    def depth(self) -> int:
-        """The number of finished levels. It is less than `steps` if nothing more was proposed."""
-        return self._level.depth
+    _beam: list[int]
 
     @property
     def beam(self) -> list[tuple[StateT, float]]:
-        """The `(state, value)` pairs that survived the last finished level, best first."""
-        nodes = map(self.tree.get_node, self._level.survivors if self.depth else ())
+        """The best `breadth` finished `(state, value)` pairs, or else those of the last level."""
+        nodes = map(self.tree.get_node, self._beam)
         return [(node.state, node.score) for node in nodes]  # type: ignore[misc]
 
-    @property
-    def pending(self) -> list[StateT]:
-        """After an error or Ctrl-C: the candidates of the unfinished level."""
-        groups = map(self._level.proposals.get, self._level.survivors)
-        return list(chain.from_iterable(filter(None, groups)))
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        if "_level" in fields:
+            from treequest.thoughts.old_pickles import converted_beam
 
-    @property
-    def pending_values(self) -> Any:
-        """After an error or Ctrl-C: what `evaluate` returned for `pending`, if it returned."""
-        return self._level.values
+            fields = converted_beam(fields)
+        vars(self).update(fields)
 
-    def __repr__(self) -> str:
-        counts = f"depth={self.depth}, candidates={len(self.tree) - 1}"
-        return f"BeamResult({counts}, best={self.beam[0] if self.depth else None!r})"
+
+def __getattr__(name: str) -> type:
+    """The classes that a `BeamResult` pickled by version 0.4.0 names."""
+    from treequest.thoughts.old_pickles import CLASSES
+
+    if name not in CLASSES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return CLASSES[name]
 
 
 def beam_search(
     root: StateT,
-    propose: Callable[[StateT], Iterable[StateT] | Awaitable[Iterable[StateT]]],
-    evaluate: Callable[[list[StateT]], Iterable[float] | Awaitable[Iterable[float]]],
+    propose: Propose[StateT],
+    evaluate: Evaluate[StateT],
     *,
     steps: int,
     breadth: int,
+    done: Callable[[StateT], object] | None = None,
     concurrency: int = 1,
     resume: BeamResult[StateT] | None = None,
+    **options: Unpack[WorkflowOptions],
 ) -> BeamResult[StateT]:
     """Grows `steps` levels from `root`. The best `breadth` of each go on, the earlier of equals.
+
+    A state is finished if it is `steps` deep or has no next step. The answer is the best of those.
+
+    >>> from treequest import thoughts
+    >>> closeness = lambda level: [-abs(24 - n) for n in level]
+    >>> thoughts.beam_search(1, lambda n: [n + 3, n * 2, n * 3], closeness, steps=3, breadth=4)
+    BeamResult(depth=3, candidates=24, best=(24, 0.0))
 
     Args:
         propose: Gives the states that follow one state. `concurrency` of these run at once.
         evaluate: Gives a finite number, on any scale, for each state of a level.
+        done: Tells a solution from a dead end. With it, only a state that passes is finished.
         resume: An earlier result to carry on from, in place of `root`, to `steps` levels in all.
+        options: `checkpoint`, `task`, `budget`, `max_cost`, `time_limit`, `grace`, `executor` and
+            `progress`, as for `treequest.search`. A limit returns the work so far.
 
-    Either function may be async. An error raises `WorkflowError`. That and `KeyboardInterrupt`
-    have the work so far in `result`.
+    `propose` and `evaluate` may be async. An error raises `WorkflowError`. That and
+    `KeyboardInterrupt` have the work so far in `result`.
     """
-    for name, function in (("propose", propose), ("evaluate", evaluate)):
-        if not callable(function):
-            raise TypeError(f"{name} must be a function, not {function!r}")
-    steps = _checks.integer("steps", steps, minimum=1)
-    breadth = min(_checks.integer("breadth", breadth, minimum=1), _core.MAX_COUNT)
-    concurrency = _checks.integer("concurrency", concurrency, minimum=1)
-    result = _start(root, resume)
-
-    def expand(parent: int) -> None:
-        proposed = settle(propose(result.tree.get_node(parent).state))  # type: ignore[arg-type]
-        result._level.proposals[parent] = _check_states(proposed)
-
-    with keeping("the beam search", lambda: result), metered() as meter:
-        try:
-            while (level := result._level).depth < steps:
-                unexpanded = [node for node in level.survivors if node not in level.proposals]
-                for_each(expand, unexpanded, concurrency)
-                if not any(level.proposals.values()):
-                    break
-                if level.values is None:
-                    _keep_values(result, settle(evaluate(result.pending)))
-                _finish_level(result, breadth)
-        finally:
-            result.usage += meter.usage
+    search = BeamSearch(root, propose, evaluate, done, steps, resume, breadth, concurrency)
+    result: BeamResult[StateT] = run_workflow("beam_search", search, options)
     return result
 
 
-def _start(root: Any, earlier: BeamResult[Any] | None) -> BeamResult[Any]:
-    if earlier is None:
-        return BeamResult(_core.new_tree(BARE_TREE, root), _Level(), Usage())
-    if not isinstance(earlier, BeamResult):
-        raise TypeError(f"resume must be a BeamResult, not {type(earlier).__name__}")
-    level = earlier._level
-    # Values that were refused are asked for again.
-    values = level.values if isinstance(level.values, _CheckedValues) else None
-    level = replace(level, proposals=dict(level.proposals), values=values)
-    return BeamResult(_core.fork(earlier.search_tree), level, earlier.usage)
+async def abeam_search(
+    root: StateT,
+    propose: Propose[StateT],
+    evaluate: Evaluate[StateT],
+    *,
+    steps: int,
+    breadth: int,
+    done: Callable[[StateT], object] | None = None,
+    concurrency: int = 1,
+    resume: BeamResult[StateT] | None = None,
+    **options: Unpack[WorkflowOptions],
+) -> BeamResult[StateT]:
+    """As `beam_search`. Async functions run on the caller's event loop, and plain ones on threads.
+
+    >>> import asyncio
+    >>> from treequest import thoughts
+    >>> async def propose(n):
+    ...     return [n + 1, n * 3]
+    >>> asyncio.run(thoughts.abeam_search(1, propose, list, steps=2, breadth=1)).beam
+    [(9, 9.0)]
+    """
+    search = BeamSearch(root, propose, evaluate, done, steps, resume, breadth, concurrency)
+    result: BeamResult[StateT] = await arun_workflow("abeam_search", search, options)
+    return result
 
 
-def _keep_values(result: BeamResult[Any], values: Any) -> None:
-    is_lazy = isinstance(values, Iterator)
-    result._level = replace(result._level, values=[] if is_lazy else values)
-    if is_lazy:
-        # If it raises on the way, the list keeps what came before.
-        result._level.values.extend(values)
+class BeamSearchState(SearchState[StateT]):
+    """Checkpoints name this class."""
 
 
-def _finish_level(result: BeamResult[Any], breadth: int) -> None:
-    level, states, search_tree = result._level, result.pending, result.search_tree
-    values = _check_values(level.values, len(states))
-    result._level = replace(level, values=values)
-    parents = chain.from_iterable(
-        repeat(parent, len(level.proposals[parent])) for parent in level.survivors
-    )
-    # Ctrl-C can stop this loop, and then a resumed search finds some of the level in the tree.
-    added = len(result.tree) - 1 - level.first
-    add_result = _core.add_result
-    for state, value, parent in islice(zip(states, values, parents, strict=True), added, None):
-        add_result(search_tree, BARE_TREE, (state, value), parent, None)
-    survivors = tuple(_core.best_since(result.tree, level.first, breadth))
-    result._level = _Level(level.depth + 1, survivors, level.first + len(states))
+class BeamSearch(Exploration):
+    title = "Beam search"
+    state_class = BeamSearchState
+    result_class = BeamResult
 
+    def __init__(
+        self,
+        root: Any,
+        propose: Any,
+        evaluate: Any,
+        done: Any,
+        steps: int,
+        resume: Any,
+        breadth: int,
+        concurrency: int,
+    ) -> None:
+        super().__init__(root, propose, evaluate, done, steps, resume)
+        self._breadth = _checks.integer("breadth", breadth, minimum=1)
+        self._proposals_at_once = _checks.integer("concurrency", concurrency, minimum=1)
+        self.concurrency = max(self.concurrency, self._proposals_at_once)
+        # A share of the votes can be compared only with the others of its level.
+        is_relative = isinstance(evaluate, ModelFunction) and evaluate.compares_states
+        self.repeats_finished_states = is_relative and done is None
+        self._level: list[int] = []
+        self._finished: list[int] = []
+        self._best_finished: list[int] = []
 
-class _CheckedValues(array):  # type: ignore[type-arg]
-    """One finite number for each candidate."""
+    def run(self) -> Steps[None]:
+        """Finished states wait outside the beam, where no hopeful partial one can push them out."""
+        beam = [ROOT]
+        while beam and self.depth < self.steps:
+            nodes, ended = yield from self.expand(beam, self._proposals_at_once)
+            if ended and self.done is None and self.depth:
+                self._finish(ended)
+            if not nodes:
+                return
+            self.depth += 1
+            solutions = set(filter(self.is_done, nodes)) if self.done else ()
+            if solutions:
+                self._finish(list(solutions))
+            self._level = self.ranked(set(nodes) - set(solutions) if solutions else nodes)
+            beam = self._level[: self._breadth]
+        if self.done is None:
+            self._finish(self._level)
 
+    def _finish(self, nodes: Sequence[int]) -> None:
+        self.is_solved = True
+        self._finished += nodes
+        self._best_finished = self.ranked([*self._best_finished, *nodes])[: self._breadth]
 
-def _check_states(proposed: Any) -> list[Any]:
-    if type(proposed) is not list and not _lists_items(proposed):
-        raise TypeError(f"propose must return a list of states, not {proposed!r:.200}")
-    states = list(proposed)
-    for state in states:
-        if state is None:
-            raise TypeError("propose returned None among its states; None stands for the root")
-    return states
+    def answers(self, is_final: bool) -> list[int]:
+        if is_final:
+            return self.ranked(self._finished) or self._level
+        return self._best_finished or self._level[: self._breadth]
 
+    def result(self, ending: Ending) -> ThoughtResult[Any]:
+        result = super().result(ending)
+        vars(result)["_beam"] = self.answers(is_final=False)
+        return result
 
-def _check_values(values: Any, count: int) -> _CheckedValues:
-    expected = f"evaluate must return one finite number for each of the level's {count} states"
-    if not _lists_items(values) or isinstance(values, AbstractSet):
-        raise TypeError(f"{expected}, not {values!r:.200}")
-    listed = list(values)
-    if len(listed) != count:
-        raise ValueError(f"{expected}, but returned {len(listed)}")
-    try:
-        checked = _CheckedValues("d", listed)
-    except TypeError as error:
-        raise TypeError(f"{expected}: {error}") from None
-    if not all(map(math.isfinite, checked)):
-        index = list(map(math.isfinite, checked)).index(False)
-        raise ValueError(f"{expected}, but returned {checked[index]} at index {index}")
-    return checked
-
-
-def _lists_items(value: Any) -> bool:
-    """Text and mappings iterate too, but over what nobody meant."""
-    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+    def settings(self) -> dict[str, Any]:
+        return {**super().settings(), "breadth": self._breadth, "done": self.done is not None}

@@ -61,7 +61,11 @@ def weighted_total(ratings: Mapping[str, float], criteria: tuple[Criterion, ...]
 
 
 def calibrated_scores(count: int) -> list[float]:
-    """The score of each place: 8.8, 8.1, 7.4 and so on, closer together if they would pass 1."""
+    """The score of each place: 8.8, 8.1, 7.4 and so on, closer together if they would pass 1.
+
+    >>> calibrated_scores(3)
+    [8.8, 8.1, 7.4]
+    """
     count = _checks.integer("count", count, minimum=0)
     gap = min(_GAP, (_FIRST_PLACE - LOWEST_RATING) / max(count - 1, 1))
     return [round(_FIRST_PLACE - place * gap, 12) for place in range(count)]

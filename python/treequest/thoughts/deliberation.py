@@ -8,10 +8,12 @@ from typing import Any
 from treequest import _core
 from treequest._core import Tree
 from treequest.algos.state import SearchState
+from treequest.calls.records import Records
 from treequest.calls.usage import Usage
 from treequest.thoughts import report
-from treequest.thoughts.beam import BARE_TREE
 from treequest.thoughts.criteria import DEFAULT_CRITERIA, Criterion
+from treequest.thoughts.workflow import BARE_TREE, Ending
+from treequest.vis.presentation import Presentation
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,6 +41,10 @@ class Branch:
         return report.branch_text(self)
 
 
+class DeliberationState(SearchState[Any]):
+    """Checkpoints name this class."""
+
+
 @dataclass(frozen=True, repr=False)
 class Deliberation:
     """`print` gives its report. `top_k`, `render` and `save` accept it.
@@ -48,6 +54,7 @@ class Deliberation:
         failures: Why a lens has no hypothesis, or no raw score.
         ranking_fallback: Why the ranking is only the order of the raw scores, if it is.
         conclusion: An instance of the conclusion's schema.
+        stop_reason: "finished", or else the limit or the fault that ended it early.
     """
 
     case: str
@@ -58,6 +65,13 @@ class Deliberation:
     ranking_fallback: str | None = None
     conclusion: Any = None
     usage: Usage = field(default_factory=Usage)
+    stop_reason: Ending = "finished"
+    _calls: Tree[Any] | None = field(default=None, compare=False, kw_only=True)
+
+    @property
+    def records(self) -> Records:
+        """A `CallRecord` for every call. Its `action` is the phase, and `notes` has the prompt."""
+        return Records(Tree() if self._calls is None else self._calls)
 
     @property
     def kept(self) -> list[Branch]:
@@ -74,14 +88,16 @@ class Deliberation:
 
     @cached_property
     def search_tree(self) -> SearchState[Any]:
-        """The case and the conclusion at the root, and a node a branch, whose action is its lens.
+        """The case and the conclusion at the root, and a node per branch, whose action is its lens.
 
         A node's score is its calibrated one, or else its raw one, or else 0, below their scale.
         """
         root = {"case": self.case}
         if self.conclusion is not None:
             root["conclusion"] = report.conclusion_text(self.conclusion)
-        state = SearchState(_core.new_tree(BARE_TREE, root))
+        state = DeliberationState(_core.calls_alone(self.records.tree))
+        _core.set_root_state(state.tree, root)
+        vars(state)["presentation"] = Presentation("Deliberation", report.lead(self), chart=False)
         for branch in self.branches:
             score = branch.calibrated_score or branch.raw_score or 0.0
             _core.add_result(state, BARE_TREE, (branch, score), -1, branch.lens)
@@ -103,10 +119,13 @@ class Deliberation:
     def render(
         self, output_basename: str | os.PathLike[str], *, format: str = "html", **options: Any
     ) -> None:
-        """`treequest.render`, with the winner and the conclusion as annotations."""
+        """`treequest.render`, with the winner, the case and any warnings as annotations."""
         from treequest.vis import render
 
         notes = {**self.annotations, **(options.pop("annotations", None) or {})}
+        # The page leads with it already.
+        if format == "html":
+            notes.pop("Conclusion", None)
         render(self.search_tree, output_basename, format=format, annotations=notes, **options)
 
     def __str__(self) -> str:
@@ -114,4 +133,5 @@ class Deliberation:
 
     def __repr__(self) -> str:
         winner = self.winner and self.winner.name
-        return f"Deliberation(branches={len(self.branches)}, winner={winner!r})"
+        ending = "" if self.stop_reason == "finished" else f", stop_reason={self.stop_reason!r}"
+        return f"Deliberation(branches={len(self.branches)}, winner={winner!r}{ending})"

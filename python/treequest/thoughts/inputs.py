@@ -5,9 +5,7 @@ from typing import Any
 
 from treequest import _checks
 from treequest.llm.prompting import check_filled
-from treequest.llm.protocol import check_model
 from treequest.thoughts.deliberation import Deliberation
-from treequest.thoughts.prompts import Prompts
 
 Lenses = Mapping[str, str] | Iterable[str]
 
@@ -24,22 +22,22 @@ def lenses(given: Lenses) -> dict[str, str]:
     return dict.fromkeys(names, "")
 
 
-def phase_arguments(deliberation: Any, llm: Any, prompts: Any, concurrency: Any = 1) -> None:
-    _check_type(deliberation)
-    check_model("llm", llm, "json")
-    if not isinstance(prompts, Prompts):
-        raise TypeError(f"prompts must be a Prompts object, not {type(prompts).__name__}")
-    _checks.integer("concurrency", concurrency, minimum=1)
+def start(case: str, resume: Deliberation | None) -> Deliberation:
+    begun = Deliberation(check_filled("case", case)) if resume is None else check_type(resume)
+    if begun.case != case:
+        raise ValueError("resume is a deliberation about another case")
+    return begun
 
 
 def with_branches(deliberation: Deliberation) -> Deliberation:
-    _check_type(deliberation)
+    check_type(deliberation)
     if not deliberation.branches:
         raise ValueError("the deliberation has no hypotheses yet; call branch first")
     lenses(branch.lens for branch in deliberation.branches)
     return deliberation
 
 
-def _check_type(deliberation: Any) -> None:
+def check_type(deliberation: Any) -> Deliberation:
     if not isinstance(deliberation, Deliberation):
         raise TypeError(f"expected a Deliberation, not {type(deliberation).__name__}")
+    return deliberation

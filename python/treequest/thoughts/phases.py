@@ -1,38 +1,20 @@
 """The five phases of a deliberation. Each can be called alone, and changes nothing it is given."""
 
-import logging
-import random
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 from pydantic import BaseModel
 
 from treequest import _checks
-from treequest.calls.usage import metered
-from treequest.llm.errors import InvalidReplyError
-from treequest.llm.prompting import check_filled
-from treequest.llm.protocol import Model
+from treequest.llm.protocol import Model, check_model
 from treequest.llm.strict import json_schema
-from treequest.redaction import error_text
 from treequest.thoughts import inputs, schemas
-from treequest.thoughts.concurrency import for_each
-from treequest.thoughts.criteria import (
-    Criteria,
-    calibrated_scores,
-    check_criteria,
-    list_criteria,
-    weighted_total,
-)
-from treequest.thoughts.deliberation import Branch, Deliberation
-from treequest.thoughts.paid_work import keeping
-from treequest.thoughts.prompts import DEFAULT_PROMPTS, Prompts, numbered
-from treequest.thoughts.report import branch_fields
-
-_CLAIM = ("name", "argument", "signals")
-
-logger = logging.getLogger("treequest.thoughts")
+from treequest.thoughts.criteria import Criteria, check_criteria
+from treequest.thoughts.deliberation import Deliberation
+from treequest.thoughts.inquiry import Inquiry
+from treequest.thoughts.prompts import DEFAULT_PROMPTS, Prompts
+from treequest.thoughts.session import run_workflow
+from treequest.thoughts.workflow import Steps
 
 
 def branch(
@@ -44,24 +26,14 @@ def branch(
     concurrency: int = 8,
     resume: Deliberation | None = None,
 ) -> Deliberation:
-    """One hypothesis a lens. `lenses` lists names, or maps each name to what it should look for.
+    """One hypothesis per lens. `lenses` lists names, or maps each name to what it should look for.
 
-    A lens that fails is noted in `failures`. The hypotheses in `resume` are not asked for again.
+    A lens that fails is noted in `failures`. The hypotheses in `resume` are not asked for again::
+
+        step = thoughts.branch("The bread did not rise.", ["yeast", "flour"], llm)
     """
-    guides = inputs.lenses(lenses)
-    start = Deliberation(check_filled("case", case)) if resume is None else resume
-    inputs.phase_arguments(start, llm, prompts, concurrency)
-    if start.case != case:
-        raise ValueError("resume is a deliberation about another case")
-
-    def imagine(lens: str) -> Branch:
-        guide = f"{lens}: {guides[lens]}" if guides[lens] else lens
-        it = schemas.ask(llm, prompts.branch.format(case=case, lens=guide), schemas.Hypothesis)
-        return Branch(lens, it.name, it.argument, tuple(it.signals), tuple(it.counter_evidence))
-
-    done = {branch.lens for branch in start.branches}
-    wanted = [lens for lens in guides if lens not in done]
-    return _fill_branches("branching", start, wanted, imagine, concurrency, bool(done))
+    guides, start = inputs.lenses(lenses), inputs.start(case, resume)
+    return _run_alone(start, llm, lambda it: it.branch(guides, llm), prompts, concurrency)
 
 
 def score(
@@ -74,34 +46,13 @@ def score(
 ) -> Deliberation:
     """Rates each hypothesis, without sight of the others, unless these criteria already rated it.
 
-    One whose rating fails is noted in `failures`, and stays in the running with no raw score.
+    One whose rating fails is noted in `failures`, and stays in the running with no raw score::
+
+        step = thoughts.score(step, llm, criteria={"fits the timing": 2, "cheap to test": 1})
     """
-    inputs.phase_arguments(deliberation, llm, prompts, concurrency)
     start = inputs.with_branches(deliberation)
-    standard = start.criteria if criteria is None else check_criteria(criteria)
-    if standard != start.criteria:
-        blank: dict[str, Any] = {
-            "ratings": {},
-            "raw_score": None,
-            "reasoning": "",
-            "blind_spot": "",
-        }
-        start = _unranked(start, [replace(branch, **blank) for branch in start.branches])
-        start = replace(start, criteria=standard)
-    schema = schemas.assessment_schema(standard)
-    unscored = {branch.lens: branch for branch in start.branches if branch.raw_score is None}
-
-    def assess(lens: str) -> Branch:
-        shown = branch_fields(unscored[lens], *_CLAIM, "counter_evidence")
-        fields = {"case": start.case, "hypothesis": shown, "criteria": list_criteria(standard)}
-        verdict = schemas.ask(llm, prompts.score.format_map(fields), schema)
-        words = verdict.model_dump(by_alias=True)
-        return replace(
-            unscored[lens], **words, raw_score=weighted_total(words["ratings"], standard)
-        )
-
-    any_done = len(unscored) < len(start.branches)
-    return _fill_branches("scoring", start, list(unscored), assess, concurrency, any_done)
+    standard = None if criteria is None else check_criteria(criteria)
+    return _run_alone(start, llm, lambda it: it.score(llm, standard), prompts, concurrency)
 
 
 def rerank(
@@ -111,44 +62,25 @@ def rerank(
     prompts: Prompts = DEFAULT_PROMPTS,
     seed: int | None = None,
 ) -> Deliberation:
-    """One strict ranking, from a shuffled list without scores, and a calibrated score a place.
+    """One strict ranking, from a shuffled list without scores, and a calibrated score per place.
 
-    If the model gives no valid ranking, the raw scores decide, and `ranking_fallback` says why.
+    If the model gives no valid ranking, the raw scores decide, and `ranking_fallback` says why::
+
+        print(thoughts.rerank(step, llm).winner)
     """
-    inputs.phase_arguments(deliberation, llm, prompts)
-    branches = inputs.with_branches(deliberation).branches
-    shown = random.Random(seed).sample(branches, len(branches))
-    texts = [branch_fields(it, *_CLAIM, "counter_evidence", "blind_spot") for it in shown]
-    prompt = prompts.rerank.format(
-        case=deliberation.case,
-        hypotheses=numbered("hypothesis", texts),
-        criteria=list_criteria(deliberation.criteria),
-    )
-    order = sorted(branches, key=lambda branch: -(branch.raw_score or 0))
-    reasoning, fallback = "", None
-    with _phase("reranking", lambda: deliberation) as so_far:
-        try:
-            if len(branches) > 1:
-                ranking = schemas.ask(llm, prompt, schemas.ranking_schema(len(branches)))
-                order = [shown[number - 1] for number in ranking.order]
-                key = ", ".join(f"{n} is {it.lens}" for n, it in enumerate(shown, 1))
-                reasoning = f"{ranking.reasoning}\n(As the judge saw them, {key}.)"
-        except (InvalidReplyError, ValueError) as error:
-            fallback = error_text(error)
-            logger.warning("The ranking fell back to the raw order: %s", fallback)
-    places = enumerate(zip(order, calibrated_scores(len(order)), strict=True), 1)
-    ranked = (replace(it, rank=n, calibrated_score=value, kept=None) for n, (it, value) in places)
-    return replace(
-        so_far(),
-        branches=tuple(ranked),
-        ranking_reasoning=reasoning,
-        ranking_fallback=fallback,
-        conclusion=None,
-    )
+    start = inputs.with_branches(deliberation)
+    return _run_alone(start, llm, lambda it: it.rerank(llm, seed), prompts)
 
 
 def prune(deliberation: Deliberation, keep: int = 1) -> Deliberation:
-    """Splits the branches into `kept` and `discarded`, by rank or else by raw score."""
+    """Splits the branches into `kept` and `discarded`, by rank or else by raw score.
+
+    >>> from treequest.thoughts import Branch, Deliberation, prune
+    >>> yeast = Branch("yeast", "Old starter", "It went unfed.", raw_score=8)
+    >>> flour = Branch("flour", "Weak flour", "The brand is new.", raw_score=5)
+    >>> prune(Deliberation("The bread did not rise.", (flour, yeast))).winner.name
+    'Old starter'
+    """
     keep = _checks.integer("keep", keep, minimum=1)
     branches = inputs.with_branches(deliberation).branches
     if all(branch.rank is None and branch.raw_score is None for branch in branches):
@@ -167,69 +99,26 @@ def conclude(
     schema: type[BaseModel] = schemas.Conclusion,
     prompts: Prompts = DEFAULT_PROMPTS,
 ) -> Deliberation:
-    """Writes the conclusion from the name, argument and signals of what was kept, and no more."""
-    inputs.phase_arguments(deliberation, llm, prompts)
+    """Writes the conclusion from the name, argument and signals of what was kept, and no more.
+
+    It needs a pruned deliberation::
+
+        print(thoughts.conclude(thoughts.prune(step), llm).conclusion.summary)
+    """
     json_schema(schema)
-    if not deliberation.kept:
+    if not inputs.check_type(deliberation).kept:
         raise ValueError("nothing is kept yet; call prune first")
-    kept = numbered("finding", [branch_fields(branch, *_CLAIM) for branch in deliberation.kept])
-    prompt = prompts.conclude.format(hypotheses=kept, case=deliberation.case)
-    with _phase("concluding", lambda: deliberation) as so_far:
-        conclusion = schemas.ask(llm, prompt, schema)
-    return replace(so_far(), conclusion=conclusion)
+    return _run_alone(deliberation, llm, lambda it: it.conclude(llm, schema), prompts)
 
 
-@contextmanager
-def _phase(name: str, current: Callable[[], Deliberation]) -> Iterator[Callable[[], Deliberation]]:
-    """Gives a function for the deliberation so far, with this phase's usage. Errors carry that."""
-    with metered() as meter:
-
-        def so_far() -> Deliberation:
-            latest = current()
-            return replace(latest, usage=latest.usage + meter.usage)
-
-        with keeping(name, so_far):
-            yield so_far
-
-
-def _fill_branches(
-    phase: str,
+def _run_alone(
     start: Deliberation,
-    lenses: list[str],
-    make: Callable[[str], Branch],
-    concurrency: int,
-    any_done: bool,
+    llm: Model,
+    phase: Callable[[Inquiry], Steps[None]],
+    prompts: Prompts,
+    concurrency: int = 1,
 ) -> Deliberation:
-    """Makes or replaces each lens's branch. The phase fails only if it ends with none at all."""
-    made: dict[str, Branch] = {}
-    errors: dict[str, Exception] = {}
-
-    def attempt(lens: str) -> None:
-        try:
-            made[lens] = make(lens)
-        except Exception as error:
-            errors[lens] = error
-            logger.warning("%s failed for the lens %r: %s", phase.title(), lens, error_text(error))
-
-    def current() -> Deliberation:
-        failures = {lens: why for lens, why in start.failures.items() if lens not in made}
-        failures |= {
-            it: f"{phase} failed with {error_text(errors[it])}" for it in lenses if it in errors
-        }
-        branches = {branch.lens: branch for branch in start.branches}
-        branches |= {lens: made[lens] for lens in lenses if lens in made}
-        return replace(_unranked(start, branches.values()) if made else start, failures=failures)
-
-    with _phase(phase, current) as so_far:
-        for_each(attempt, lenses, concurrency)
-        if not made and not any_done:
-            raise errors[lenses[0]]
-    return so_far()
-
-
-def _unranked(deliberation: Deliberation, branches: Iterable[Branch]) -> Deliberation:
-    """With other branches, and so without what followed from the former ones."""
-    bare = tuple(replace(it, rank=None, calibrated_score=None, kept=None) for it in branches)
-    return replace(
-        deliberation, branches=bare, ranking_reasoning="", ranking_fallback=None, conclusion=None
-    )
+    check_model("llm", llm, "json")
+    inquiry = Inquiry(start, phase, prompts, concurrency)
+    result: Deliberation = run_workflow(inquiry.activity, inquiry, {"progress": False})
+    return result

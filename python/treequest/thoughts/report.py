@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from treequest.redaction import printable
+from treequest.thoughts.workflow import describe_early_end
 
 if TYPE_CHECKING:
     from treequest.thoughts.deliberation import Branch, Deliberation
 
 
 def fields_text(fields: Mapping[str, Any]) -> str:
-    """One field a line, and one item a line under a list. Empty fields are left out."""
+    """One field per line, and one item per line under a list. Empty fields are left out."""
     lines = []
     for name, value in fields.items():
         label = name[:1].upper() + name[1:].replace("_", " ")
@@ -40,6 +41,16 @@ def branch_text(branch: "Branch") -> str:
 
 def conclusion_text(conclusion: Any) -> str:
     return fields_text(conclusion.model_dump(mode="json"))
+
+
+def lead(result: "Deliberation") -> str:
+    """What a page, and `treequest show`, say first."""
+    found = (
+        "There is no conclusion yet."
+        if result.conclusion is None
+        else conclusion_text(result.conclusion)
+    )
+    return "\n".join(filter(None, [found, _warnings(result)]))
 
 
 def highlights(result: "Deliberation") -> dict[str, str]:
@@ -96,7 +107,8 @@ def _score_table(branches: Sequence["Branch"]) -> str:
 
 
 def _warnings(result: "Deliberation") -> str:
-    lines = [f"{lens}: {reason}" for lens, reason in result.failures.items()]
+    lines = [] if result.stop_reason == "finished" else [describe_early_end(result.stop_reason)]
+    lines += [f"{lens}: {reason}" for lens, reason in result.failures.items()]
     if result.ranking_fallback:
         lines.append(f"The ranking fell back to the raw order: {result.ranking_fallback}")
     return "\n".join(lines)

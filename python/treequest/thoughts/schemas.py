@@ -1,17 +1,11 @@
 """The shapes of a model's replies. Reasoning comes first, since a model writes fields in order."""
 
+from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, Field, WithJsonSchema, create_model
 
-from treequest.llm.protocol import Model, SchemaT
-from treequest.thoughts.concurrency import settle
 from treequest.thoughts.criteria import HIGHEST_RATING, LOWEST_RATING, Criterion
-
-
-def ask(llm: Model, prompt: str, schema: type[SchemaT]) -> SchemaT:
-    """`llm.json`. A user's own model may also be async, or give a dict to be validated."""
-    return schema.model_validate(settle(llm.json(prompt, schema)))
 
 
 def _not_blank(text: str) -> str:
@@ -57,6 +51,7 @@ class Valuation(BaseModel):
     rating: _Rating
 
 
+@lru_cache
 def assessment_schema(criteria: tuple[Criterion, ...]) -> Any:
     # A criterion can have any name, and a field cannot.
     fields: dict[str, Any] = {
@@ -71,6 +66,7 @@ def assessment_schema(criteria: tuple[Criterion, ...]) -> Any:
     )
 
 
+@lru_cache
 def ranking_schema(count: int) -> Any:
     def is_permutation(order: list[int]) -> list[int]:
         if missing := sorted(set(range(1, count + 1)).difference(order)):
@@ -83,11 +79,13 @@ def ranking_schema(count: int) -> Any:
     return create_model("Ranking", reasoning=(_Reasoning, ...), order=(order, ...))
 
 
+@lru_cache
 def next_steps_schema(count: int) -> Any:
     candidates = _list_field("Each is one possible next step", count)
     return create_model("NextSteps", candidates=(list[str], candidates))
 
 
+@lru_cache
 def vote_schema(count: int) -> Any:
     return create_model("Vote", reasoning=(_Reasoning, ...), best=(_number_up_to(count), ...))
 

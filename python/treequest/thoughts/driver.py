@@ -1,0 +1,153 @@
+"""The driver of every workflow. It makes the calls of each batch whose replies it lacks."""
+
+import math
+from collections import deque
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any, cast
+
+from treequest.calls.call import Call
+from treequest.calls.driver import Driver, failure_receipt
+from treequest.calls.limits import Limits
+from treequest.calls.receipt import Receipt, make_receipt
+from treequest.calls.usage import NO_USAGE
+from treequest.calls.workers import Workers
+from treequest.redaction import error_text
+from treequest.thoughts.journal import Journal
+from treequest.thoughts.workflow import Batch, Ending, Failure, Workflow
+
+# A workflow ends by itself. A finite budget tells the core that free calls are not an endless run.
+_AMPLE_BUDGET = 2.0**53
+_LIMITS = ("budget", "max_cost", "time_limit")
+_MISSING: Any = object()
+
+
+class WorkflowDriver(Driver):
+    _batch: Batch
+
+    def __init__(
+        self, workflow: Workflow, limits: Limits, workers: Workers, journal: Journal | None
+    ) -> None:
+        super().__init__(replace(limits, budget=min(limits.budget, _AMPLE_BUDGET)), workers.now())
+        self._workflow, self._workers, self._journal = workflow, workers, journal
+        self.run.add_problem(workflow.tree, None, workflow.actions, None, math.inf)
+        self._batches = workflow.run()
+        self.is_finished = False
+        # Indexes into the batch. Those that are running are listed by ticket.
+        self._waiting: deque[int] = deque()
+        self._running: dict[int, int] = {}
+        self._passed_over: dict[Hashable, Failure] = {}
+        self._has_changed = True
+        self._advance()
+
+    def _advance(self) -> None:
+        """Runs the workflow until it needs a call that has no reply."""
+        replies, retries_failures = self._workflow.replies, self._workflow.retries_failures
+        for batch in self._batches:
+            self._batch = batch
+            for index, key in enumerate(batch.keys):
+                if (reply := replies.get(key, _MISSING)) is _MISSING:
+                    self._waiting.append(index)
+                elif type(reply) is not Failure:
+                    batch.values[index] = reply
+                elif retries_failures:
+                    self._waiting.append(index)
+                else:
+                    batch.failures[index] = reply.reason
+            if self._waiting:
+                return
+        self.is_finished = True
+
+    def _advance_if_complete(self) -> None:
+        batch = self._batch
+        if len(batch.values) + len(batch.failures) == len(batch.keys):
+            for index in batch.errors:
+                self._passed_over[batch.keys[index]] = Failure(batch.failures[index])
+            self._advance()
+
+    def start(self, now: float) -> Call | None:
+        if not self._waiting or len(self._running) >= (batch := self._batch).concurrency:
+            return None
+        if self.run.admission(0, batch.action, now)[0] > now:
+            return None
+        index = self._waiting.popleft()
+        ticket = self.run.begin(0, batch.action, batch.parents[index] if batch.parents else -1, now)
+        self._running[ticket], self._has_changed = index, True
+        return Call(ticket, 0, batch.action, batch.function, batch.arguments[index])
+
+    def opens_at(self, now: float) -> float | None:
+        if not self._waiting or len(self._running) >= self._batch.concurrency:
+            return math.inf if self._running else None
+        opening, (stop, _) = self.run.admission(0, self._batch.action, now)
+        # A running call may yet give back its share of the budget.
+        return opening if self._running or not stop else None
+
+    def answer(self, call: Call, now: float) -> None:
+        batch, index = self._batch, self._running[call.ticket]
+        try:
+            value = batch.read(call.result, index) if batch.read else call.result
+            receipt = None if call.usage is NO_USAGE and not call.notes else make_receipt(call)
+            self._keep(batch.keys[index], value)
+        except Exception as error:
+            vars(error)["answer"] = call.result
+            batch.errors[index] = error
+            receipt = failure_receipt(call, error_text(error), None, call.result)
+            self.end(call, "rejected", receipt, now)
+            raise
+        batch.values[index] = value
+        self.end(call, "ok", receipt, now)
+        self._advance_if_complete()
+
+    def _keep(self, key: Hashable, value: Any) -> None:
+        """A failure is tried again by a resume, until a paid reply has been built without it."""
+        kept = {**self._passed_over, key: value}
+        if self._journal:
+            self._journal.add_replies(kept)
+        self._workflow.replies.update(kept)
+        self._passed_over.clear()
+
+    def fail(self, call: Call, error: BaseException, now: float) -> None:
+        batch, index = self._batch, self._running[call.ticket]
+        super().fail(call, error, now)
+        if self._waiting and self._waiting[0] == index:
+            return
+        error = batch.errors[index] = self.last_errors[0]
+        if not isinstance(error, batch.tolerated):
+            raise error
+        batch.failures[index] = error_text(error)
+        self._advance_if_complete()
+
+    def end(
+        self,
+        call: Call,
+        status: str,
+        receipt: Receipt | None,
+        now: float,
+        retry_after: float | None = None,
+    ) -> None:
+        index, self._has_changed = self._running.pop(call.ticket), True
+        super().end(call, status, receipt, now, retry_after)
+        if retry_after is not None:
+            self._waiting.appendleft(index)
+        if (usage := call.usage) is NO_USAGE:
+            return
+        self._workflow.usage += usage
+        if self._journal:
+            self._journal.add_usage(usage)
+
+    def stop(self) -> tuple[str | None, str | None]:
+        """Why no call starts, and the action at fault if there is one."""
+        if self.is_finished:
+            return "finished", None
+        return self.run.admission(0, self._batch.action, self._workers.now())[1]
+
+    def commit(self) -> None:
+        if self._journal and self._has_changed:
+            self._journal.commit("finished" if self.is_finished else "running")
+            self._has_changed = False
+
+    def close(self) -> None:
+        if self._journal:
+            stop = self.stop()[0]
+            is_orderly = stop == "finished" or (stop in _LIMITS and bool(self._waiting))
+            self._journal.close(cast(Ending, stop) if is_orderly else "interrupted")
