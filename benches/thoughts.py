@@ -31,8 +31,12 @@ def evaluate(states: list[int]) -> list[float]:
 
 
 def plain_loop(
-    root: int, propose: Callable[[int], list[int]], evaluate: Callable[..., list[float]],
-    *, steps: int, breadth: int
+    root: int,
+    propose: Callable[[int], list[int]],
+    evaluate: Callable[..., list[float]],
+    *,
+    steps: int,
+    breadth: int,
 ) -> None:
     beam = [root]
     for _ in range(steps):

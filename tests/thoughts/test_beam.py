@@ -5,13 +5,15 @@ import json
 import pickle
 import random
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import treequest as tq
 from support import outline, run_python, shared_data
-from treequest.thoughts import WorkflowError, beam_search
+from thoughts.panel import CASE, LENSES, Panel
+from treequest.thoughts import WorkflowError, beam_search, deliberate
 
 
 def digits(state):
@@ -94,6 +96,79 @@ def test_dead_ends_leave_the_last_level_that_had_states():
     assert beam_search(None, lambda _: [], as_numbers, steps=1, breadth=1).beam == []
 
 
+def hopeful_at_first(states):
+    return [10 - len(state) - state.count("b") for state in states]
+
+
+def test_a_partial_state_is_never_the_best_answer(tmp_path):
+    def letters(state):
+        return [state + "a", state + "b"]
+
+    path = tmp_path / "run.db"
+    found = beam_search("", letters, hopeful_at_first, steps=3, breadth=2, checkpoint=path)
+    expected = [("aaa", 7), ("aab", 6), ("aba", 6), ("abb", 5)]
+    for source in (found, found.search_tree, tq.load(path), pickle.loads(pickle.dumps(found))):
+        assert tq.top_k(source, None, 4) == expected
+        assert tq.top_k(source, None, 4, ranking_fn=list) == expected
+        assert source.tree.best().state == "aaa"
+    assert (found.best_path, found.best_score, found.solved) == (["a", "aa", "aaa"], 7, True)
+    assert found.tree.get_node(0).score == 9
+    with pytest.raises(RuntimeError, match="a search that has 4"):
+        tq.top_k(found, None, 5)
+
+
+def test_a_solution_reached_early_outlasts_more_hopeful_partial_states():
+    following = {"": ["solved", "a"], "solved": [], "a": ["b", "c"], "b": ["d"], "c": ["e"]}
+    values = {"solved": 7, "a": 1, "b": 9, "c": 9, "d": 7, "e": 2}
+    found = beam_search("", following.get, lambda it: map(values.get, it), steps=3, breadth=2)
+    assert (found.beam, found.depth) == ([("solved", 7), ("d", 7)], 3)
+
+
+def test_done_tells_a_solution_from_a_dead_end():
+    following = {"": ["dead end", "a", "solution 1"], "dead end": [], "a": ["solution 2", "b"]}
+    values = {"dead end": 9, "a": 5, "solution 1": 1, "solution 2": 3, "b": 8}
+
+    def search(done):
+        evaluate = lambda level: map(values.get, level)  # noqa: E731
+        return beam_search("", following.__getitem__, evaluate, steps=2, breadth=2, done=done)
+
+    assert search(None).best_state == "dead end"
+    found = search(lambda state: state.startswith("solution"))
+    assert (found.beam, found.stop_reason) == ([("solution 2", 3), ("solution 1", 1)], "finished")
+    following["solution 1"] = []
+    none = search(lambda state: False)
+    assert (none.best_state, none.solved, none.stop_reason) == ("b", False, "exhausted")
+
+
+def test_an_async_done_is_refused():
+    async def done(state):
+        return False
+
+    with pytest.raises(WorkflowError, match="done must be a plain function"):
+        beam_search("", digits, as_numbers, steps=1, breadth=1, done=done)
+
+
+def test_resuming_with_another_breadth_is_refused_before_any_call():
+    earlier = beam_search("", digits, as_numbers, steps=2, breadth=2)
+    for breadth in (1, 3):
+        with pytest.raises(tq.CheckpointError, match="went another way"):
+            beam_search("", pytest.fail, pytest.fail, steps=3, breadth=breadth, resume=earlier)
+
+
+def test_results_pickled_by_the_first_release_open_and_resume():
+    stored = Path(__file__).with_name("version-0.4.0.pkl").read_bytes()
+    finished, partial, deliberation = pickle.loads(stored)
+    assert finished.beam == [("33", 33), ("32", 32)] == tq.top_k(finished, None, 2)
+    assert partial.pending == ["31", "32", "33", "21", "22", "23"]
+    resumed = beam_search("", pytest.fail, as_numbers, steps=2, breadth=2, resume=partial)
+    assert outline(resumed) == outline(finished)
+    assert (
+        beam_search("", digits, as_numbers, steps=3, breadth=2, resume=finished).best_score == 333
+    )
+    assert "summary-of-heat" in str(deliberation)
+    assert len(deliberate(CASE, LENSES, Panel(), keep=2, resume=deliberation).records) == 1
+
+
 def test_arrays_generators_and_huge_breadths_work():
     def propose(state):
         yield from (state + 1, state * 3)
@@ -166,33 +241,13 @@ def test_a_search_stopped_at_any_call_resumes_and_repeats_no_other(
     assert outline(partial) == before
 
 
-def test_ctrl_c_while_a_level_enters_the_tree_loses_and_doubles_nothing(monkeypatch):
-    add_result, evaluated = tq._core.add_result, []
-
-    def interrupted(state, *arguments):
-        add_result(state, *arguments)
-        if len(state.tree) == 6:
-            raise KeyboardInterrupt
-
-    def evaluate(states):
-        evaluated.append(states)
-        return as_numbers(states)
-
-    monkeypatch.setattr(tq._core, "add_result", interrupted)
-    with pytest.raises(KeyboardInterrupt) as caught:
-        beam_search("", digits, evaluate, steps=2, breadth=2)
-    result = beam_search("", digits, evaluate, steps=2, breadth=2, resume=caught.value.result)
-    assert [state for _, _, state, _ in outline(result)] == evaluated[0] + evaluated[1]
-    assert len(evaluated) == 2
-
-
 def test_a_real_ctrl_c_waits_for_the_calls_under_way():
     program = """
 import logging, signal, threading
 from treequest.thoughts import beam_search
 
 both, noticed = threading.Barrier(2), threading.Event()
-logging.getLogger("treequest.thoughts").addFilter(lambda record: noticed.set())
+logging.getLogger("treequest.search").addFilter(lambda record: noticed.set())
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 def propose(state):

@@ -29,6 +29,37 @@ def test_a_proposer_extends_a_state_with_distinct_steps(server, model):
     assert (propose("finished\n"), propose("")) == (["finished\n"], [])
 
 
+def test_a_finished_state_is_not_asked_about_again(server, model):
+    steps = [{"candidates": it} for it in (["a", "b"], [], ["c"], ["d"])]
+    server.will_send(steps[0], rating(8), rating(7), *steps[1:3], rating(9), steps[3], rating(2))
+    functions = proposer(model, TASK), valuer(model, TASK, concurrency=1)
+    found = beam_search("", *functions, steps=3, breadth=2)
+    assert (found.beam, len(server.requests)) == ([("a\n", 8), ("b\nc\nd\n", 2)], 8)
+
+
+def test_a_finished_state_stands_in_the_later_votes(server, model):
+    def answer(request):
+        prompt = request["messages"][0]["content"]
+        if shown := attempts(prompt):
+            return {"reasoning": "", "best": shown.index("b\nc" if "b\nc" in shown else "a") + 1}
+        return {
+            "candidates": [] if "\na\n" in prompt else ["c"] if "\nb\n" in prompt else ["a", "b"]
+        }
+
+    server.answer = answer
+    found = beam_search("", proposer(model, TASK), voter(model, TASK, votes=1), steps=2, breadth=2)
+    assert found.beam == [("b\nc\n", 1), ("a\n", 0)]
+
+
+def test_a_valuer_inside_ones_own_evaluate_is_counted_once(server, model):
+    rate = valuer(model, TASK)
+    found = beam_search(
+        "", proposer(model, TASK), lambda it: [x + 1 for x in rate(it)], steps=1, breadth=1
+    )
+    assert found.usage == model.usage
+    assert [record.cost for record in found.records] == pytest.approx([1.2, 2.4])
+
+
 def test_a_valuer_averages_and_pays_once_for_a_state(server, model):
     server.will_send(*map(rating, [2, 5, 10, 9, 1, 1]))
     evaluate = valuer(model, TASK, samples=2, concurrency=1)

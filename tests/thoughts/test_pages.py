@@ -19,6 +19,13 @@ def test_the_page_on_thoughts(server, tmp_path):
     assert {page.name for page in tmp_path.glob("*.html")} == {"bread.html", "beam.html"}
 
 
+def test_the_guide_to_weighing_hypotheses(server, tmp_path):
+    guide = ROOT / "docs" / "guides" / "hypotheses.md"
+    first = run_examples(guide, tmp_path)
+    assert "finished after 8 calls" in first
+    assert (run_examples(guide, tmp_path), len(server.requests)) == (first, 8)
+
+
 @pytest.mark.parametrize(("name", "finding"), [("behaviour", "Summary"), ("incident", "Cause")])
 def test_the_examples(server, tmp_path, name, finding):
     printed = run_python(ROOT / "examples" / f"deliberate_{name}.py", "any-model", cwd=tmp_path)

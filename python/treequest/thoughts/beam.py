@@ -1,6 +1,7 @@
 """The breadth-first search of "Tree of Thoughts" (Yao et al., 2023, algorithm 1)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
+from itertools import filterfalse
 from typing import Any, TypeVar, Unpack
 
 from treequest import _checks
@@ -148,20 +149,22 @@ class BeamSearch(Exploration):
             self.depth += 1
             solutions = set(filter(self.is_done, nodes)) if self.done else ()
             if solutions:
-                self._finish(list(solutions))
-            self._level = self.ranked(set(nodes) - set(solutions) if solutions else nodes)
+                self._finish(solutions)
+            self._level = self.ranked(
+                filterfalse(solutions.__contains__, nodes) if solutions else nodes
+            )
             beam = self._level[: self._breadth]
         if self.done is None:
             self._finish(self._level)
 
-    def _finish(self, nodes: Sequence[int]) -> None:
+    def _finish(self, nodes: Collection[int]) -> None:
         self.is_solved = True
         self._finished += nodes
-        self._best_finished = self.ranked([*self._best_finished, *nodes])[: self._breadth]
+        self._best_finished = self.ranked(sorted([*self._best_finished, *nodes]))[: self._breadth]
 
     def answers(self, is_final: bool) -> list[int]:
         if is_final:
-            return self.ranked(self._finished) or self._level
+            return self.ranked(sorted(self._finished)) or self._level
         return self._best_finished or self._level[: self._breadth]
 
     def result(self, ending: Ending) -> ThoughtResult[Any]:

@@ -2,7 +2,6 @@
 
 import math
 from collections import deque
-from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any, cast
 
@@ -36,7 +35,6 @@ class WorkflowDriver(Driver):
         # Indexes into the batch. Those that are running are listed by ticket.
         self._waiting: deque[int] = deque()
         self._running: dict[int, int] = {}
-        self._passed_over: dict[Hashable, Failure] = {}
         self._has_changed = True
         self._advance()
 
@@ -57,13 +55,6 @@ class WorkflowDriver(Driver):
             if self._waiting:
                 return
         self.is_finished = True
-
-    def _advance_if_complete(self) -> None:
-        batch = self._batch
-        if len(batch.values) + len(batch.failures) == len(batch.keys):
-            for index in batch.errors:
-                self._passed_over[batch.keys[index]] = Failure(batch.failures[index])
-            self._advance()
 
     def start(self, now: float) -> Call | None:
         if not self._waiting or len(self._running) >= (batch := self._batch).concurrency:
@@ -87,24 +78,18 @@ class WorkflowDriver(Driver):
         try:
             value = batch.read(call.result, index) if batch.read else call.result
             receipt = None if call.usage is NO_USAGE and not call.notes else make_receipt(call)
-            self._keep(batch.keys[index], value)
+            if self._journal:
+                self._journal.add_reply(batch.keys[index], value)
         except Exception as error:
             vars(error)["answer"] = call.result
             batch.errors[index] = error
             receipt = failure_receipt(call, error_text(error), None, call.result)
             self.end(call, "rejected", receipt, now)
             raise
-        batch.values[index] = value
+        batch.values[index] = self._workflow.replies[batch.keys[index]] = value
         self.end(call, "ok", receipt, now)
-        self._advance_if_complete()
-
-    def _keep(self, key: Hashable, value: Any) -> None:
-        """A failure is tried again by a resume, until a paid reply has been built without it."""
-        kept = {**self._passed_over, key: value}
-        if self._journal:
-            self._journal.add_replies(kept)
-        self._workflow.replies.update(kept)
-        self._passed_over.clear()
+        if len(batch.values) + len(batch.failures) == len(batch.keys):
+            self._complete_batch()
 
     def fail(self, call: Call, error: BaseException, now: float) -> None:
         batch, index = self._batch, self._running[call.ticket]
@@ -115,7 +100,14 @@ class WorkflowDriver(Driver):
         if not isinstance(error, batch.tolerated):
             raise error
         batch.failures[index] = error_text(error)
-        self._advance_if_complete()
+        if len(batch.values) + len(batch.failures) == len(batch.keys):
+            self._complete_batch()
+
+    def _complete_batch(self) -> None:
+        if self._journal:
+            batch = self._batch
+            self._journal.pass_over({batch.keys[it]: batch.failures[it] for it in batch.errors})
+        self._advance()
 
     def end(
         self,
@@ -125,15 +117,15 @@ class WorkflowDriver(Driver):
         now: float,
         retry_after: float | None = None,
     ) -> None:
+        """A call that was turned away goes back to the front of the line."""
         index, self._has_changed = self._running.pop(call.ticket), True
-        super().end(call, status, receipt, now, retry_after)
+        self.run.end(call.ticket, status, receipt, call.seconds, now, retry_after)
         if retry_after is not None:
             self._waiting.appendleft(index)
-        if (usage := call.usage) is NO_USAGE:
-            return
-        self._workflow.usage += usage
-        if self._journal:
-            self._journal.add_usage(usage)
+        if call.usage is not NO_USAGE:
+            self._workflow.usage += call.usage
+            if self._journal:
+                self._journal.add_usage(call.usage)
 
     def stop(self) -> tuple[str | None, str | None]:
         """Why no call starts, and the action at fault if there is one."""

@@ -1,7 +1,6 @@
 """What the two searches over thoughts share: growing a tree with `propose` and `evaluate`."""
 
 from abc import abstractmethod
-from array import array
 from collections.abc import Iterable
 from functools import partial
 from inspect import isawaitable
@@ -67,7 +66,7 @@ class Exploration(StorableWorkflow):
         self.is_solved = False
         # By node, as far as this run has come. A resumed tree may be further on.
         self.states: list[Any] = []
-        self.values = array("d")
+        self.values: list[float] = []
         self._root = _core.root_state(self.tree)
         self._state = self.state_class(self.tree)
         self._proposing: Batch | None = None
@@ -75,6 +74,7 @@ class Exploration(StorableWorkflow):
         self._call_propose = (
             propose.call if isinstance(propose, ModelFunction) else partial(as_list, propose)
         )
+        self._call_evaluate = partial(as_list, evaluate)
 
     @abstractmethod
     def answers(self, is_final: bool) -> list[int]:
@@ -83,55 +83,51 @@ class Exploration(StorableWorkflow):
     def expand(self, parents: list[int], concurrency: int = 1) -> Steps[tuple[range, list[int]]]:
         """Gives the new nodes, which have their values, and the parents that had no next step."""
         first = len(self.states)
-        given = [self._root if node == ROOT else self.states[node] for node in parents]
-        batch = Batch(
+        is_replay = len(self.tree) - 1 > first
+        if is_replay and not all(node in self.replies for node in parents):
+            raise _took_another_path()
+        given = [self._root] if parents[0] == ROOT else [self.states[node] for node in parents]
+        self._proposing = batch = Batch(
             "propose", self._call_propose, parents, given, parents, concurrency, check_states
         )
-        stored = len(self.tree) - 1 - first
-        if stored and not all(node in self.replies for node in parents):
-            raise _took_another_path()
-        self._proposing = batch
         yield batch
-        is_model = isinstance(self.propose, ModelFunction) and not self.repeats_finished_states
+        drops_repeats = isinstance(self.propose, ModelFunction) and not self.repeats_finished_states
         states, owners, ended = [], [], []
         for index, parent in enumerate(parents):
             children = batch.values[index]
-            if not children or (is_model and children == [given[index]]):
+            if not children or (drops_repeats and children == [given[index]]):
                 ended.append(parent)
             else:
                 states += children
                 owners += [parent] * len(children)
-        if states:
-            values = self._stored_values(first, owners[:stored]) if stored else array("d")
-            if (known := len(values)) < len(states):
-                values = yield from self._evaluate(states, parents, first)
-                add_result, state = _core.add_result, self._state
-                for index in range(known, len(states)):
-                    add_result(
-                        state, BARE_TREE, (states[index], values[index]), owners[index], None
-                    )
-            self.states += states
-            self.values.extend(values)
+        if is_replay:
+            self.values += self._stored_values(first, owners)
+        elif states:
+            values = yield from self._evaluate(states, parents, first)
+            _core.add_nodes(self.tree, states, values, owners)
+            self.values += values
+        self.states += states
         self._proposing = self._evaluating = None
         return range(first, len(self.states)), ended
 
-    def _stored_values(self, first: int, owners: list[int]) -> "array[float]":
-        nodes = [self.tree.get_node(first + index) for index in range(len(owners))]
+    def _stored_values(self, first: int, owners: list[int]) -> list[float]:
+        numbers = range(first, min(first + len(owners), len(self.tree) - 1))
+        nodes = list(map(self.tree.get_node, numbers))
         if [node.parent and node.parent.expand_idx for node in nodes] != owners:
             raise _took_another_path()
-        return array("d", [node.score for node in nodes])
+        return [node.score for node in nodes]
 
-    def _evaluate(self, states: list[Any], parents: list[int], first: int) -> Steps[Any]:
+    def _evaluate(self, states: list[Any], parents: list[int], first: int) -> Steps[list[float]]:
         key, parent = (first, *parents), parents[0] if len(parents) == 1 else ROOT
         if isinstance(self.evaluate, ModelFunction):
             return (yield from self.evaluate.steps(states, key, parent))
         read = partial(check_values, len(states))
-        function = partial(as_list, self.evaluate)
         self._evaluating = batch = Batch(
-            "evaluate", function, [key], [states[:]], [parent], 1, read
+            "evaluate", self._call_evaluate, [key], [states[:]], [parent], 1, read
         )
         yield batch
-        return batch.values[0]
+        values: list[float] = batch.values[0]
+        return values
 
     def is_done(self, node: int) -> bool:
         verdict = self.done(self.states[node])
@@ -141,8 +137,8 @@ class Exploration(StorableWorkflow):
         return bool(verdict)
 
     def ranked(self, nodes: Iterable[int]) -> list[int]:
-        """Best first, and the earlier among equals."""
-        return sorted(sorted(nodes), key=self.values.__getitem__, reverse=True)
+        """Best first. Equals keep their order."""
+        return sorted(nodes, key=self.values.__getitem__, reverse=True)
 
     def result(self, ending: Ending) -> ThoughtResult[Any]:
         proposed = self._proposing.values if self._proposing else {}

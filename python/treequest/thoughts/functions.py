@@ -36,11 +36,12 @@ class ModelFunction:
 
 def as_list(function: Callable[[Any], Any], argument: Any) -> Any:
     """A generator does its work when it is read, which must happen inside the call."""
-    return then(function(argument), _read_if_lazy)
+    result = function(argument)
+    return result if type(result) is list else then(result, _read_if_lazy)
 
 
 def _read_if_lazy(result: Any) -> Any:
-    if type(result) is list or not isinstance(result, Iterator):
+    if not isinstance(result, Iterator):
         return result
     items: list[Any] = []
     try:
@@ -62,14 +63,14 @@ def check_states(proposed: Any, _index: int) -> list[Any]:
     return states
 
 
-def check_values(count: int, values: Any, _index: int) -> "array[float]":
+def check_values(count: int, values: Any, _index: int) -> list[float]:
     if type(values) is not list and (not _lists_items(values) or isinstance(values, AbstractSet)):
         raise TypeError(f"{_expected(count)}, not {values!r:.200}")
     listed = list(values)
     if len(listed) != count:
         raise ValueError(f"{_expected(count)}, but returned {len(listed)}")
     try:
-        checked = array("d", listed)
+        checked = array("d", listed).tolist()
     except TypeError as error:
         raise TypeError(f"{_expected(count)}: {error}") from None
     if not all(map(math.isfinite, checked)):

@@ -11,7 +11,7 @@ from treequest.store.database import Stream
 from treequest.store.pickling import Unpickler, dumps
 from treequest.store.reading import read_about
 from treequest.store.tasks import Task, content_key
-from treequest.thoughts.workflow import Ending, StorableWorkflow
+from treequest.thoughts.workflow import Ending, Failure, StorableWorkflow
 
 logger = logging.getLogger("treequest.thoughts")
 
@@ -30,9 +30,10 @@ class Journal:
             "surroundings": _digests(workflow.surroundings()),
             "has_returned": False,
         }
+        self._passed_over: dict[Hashable, Failure] = {}
         if stored is None:
             # What `resume=` brought along.
-            self.add_replies(workflow.replies)
+            self._append(workflow.replies, "a reply")
             self.add_usage(workflow.usage)
             return
         entries = checkpoint.read(self._writer.key, [Stream.ABOUT, Stream.REPLIES])
@@ -66,9 +67,13 @@ class Journal:
             f"stored one, pass task={self._workflow.task!r}"
         )
 
-    def add_replies(self, replies: Mapping[Hashable, Any]) -> None:
-        if replies:
-            self._append(replies, "a reply")
+    def pass_over(self, failures: Mapping[Hashable, str]) -> None:
+        """A resume tries these calls again, until a paid reply has been built without them."""
+        self._passed_over |= {key: Failure(reason) for key, reason in failures.items()}
+
+    def add_reply(self, key: Hashable, value: Any) -> None:
+        self._append({**self._passed_over, key: value}, "a reply")
+        self._passed_over.clear()
 
     def add_usage(self, usage: Usage) -> None:
         if usage != NO_USAGE:

@@ -145,7 +145,7 @@ class StorableWorkflow(Workflow):
 
 def then(result: Any, finish: Callable[[Any], Any]) -> Any:
     """`finish(result)`, or if a user's function was async, something to await that gives it."""
-    if type(result) is list or not inspect.isawaitable(result):
+    if not inspect.isawaitable(result):
         return finish(result)
 
     async def finished(awaitable: Awaitable[Any]) -> Any:

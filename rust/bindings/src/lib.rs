@@ -45,7 +45,7 @@ mod _core {
             add_result, ask, ask_batch, best_estimated, best_since, commit, fail, fork,
             has_free_slot, new_tree, propose, tell, top_pairs, withdraw,
         },
-        stepwise::{answers, calls_alone, set_answers},
+        stepwise::{add_nodes, answers, calls_alone, set_answers},
         storage::{
             Mark, continues, dump_history, end_of_history, extend_tree, import_tree,
             restarts_history, restore_node, restore_tree, root_state, set_root_state,

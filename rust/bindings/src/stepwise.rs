@@ -1,12 +1,35 @@
 //! Trees whose answers are built step by step, so that only some nodes are answers.
 
 use pyo3::prelude::*;
+use pyo3::types::PyList;
 use treequest_core::codec::Settings;
 use treequest_core::{Engine, Event, NodeId};
 
 use crate::errors::to_python;
 use crate::handle::Handle;
 use crate::tree::Tree;
+
+/// Adds a node for each state, with the score and under the parent at the same index.
+#[pyfunction]
+pub fn add_nodes(
+    tree: &Tree,
+    states: &Bound<'_, PyList>,
+    scores: Vec<f64>,
+    parents: Vec<i64>,
+) -> PyResult<()> {
+    let parents: Vec<NodeId> =
+        parents.iter().map(|&it| tree.node_id(it)).collect::<PyResult<_>>()?;
+    tree.0.write(states.py(), |engine, _| {
+        let listed = tree.0.states(states.py())?;
+        for ((state, score), parent) in states.iter().zip(scores).zip(parents) {
+            engine
+                .apply(&Event::Add { parent, action: None, score, label: None })
+                .map_err(to_python)?;
+            listed.append(state)?;
+        }
+        Ok(())
+    })
+}
 
 /// The numbers of the nodes that are answers, best first. `None` if every node is one.
 #[pyfunction]
