@@ -97,9 +97,11 @@ HOG = "python -S -c 'import time; held = b\"x\" * 40_000_000; time.sleep(60)'"
         ("yes >&2", "output limit of 1 MB"),
         (f"{HOG} & {HOG}", "memory limit of 64 MB"),
         ("for f in /tmp/a /dev/shm/a; do head -c 40M /dev/zero > $f; done; sleep 60", "memory"),
+        ("for n in 1 2 3 4 5 6 7 8 9 10; do sleep 60 & done; wait", "limit of 10 processes"),
     ],
 )
-def test_a_run_is_stopped_at_its_limits(project, command, limit):
+def test_a_run_is_stopped_at_its_limits(project, command, limit, monkeypatch):
+    monkeypatch.setattr("treequest.code.process._MOST_PROCESSES", 10)
     run = Sandbox(memory_mb=64, output_mb=1).run(command, {}, project)
     assert limit in run.stopped
     assert len(run.stdout + run.stderr) < 1.2 * 2**20
