@@ -1,62 +1,91 @@
-"""Compares `FrugalSearch` with the best AB-MCTS on each task, and prints Markdown tables."""
+"""Compares `FrugalSearch` with its rivals, and prints Markdown tables.
+
+With `--records`, on replays of the records in that folder. Otherwise, on the built-in tasks.
+"""
 
 import argparse
+import json
+import subprocess
+from pathlib import Path
 from statistics import geometric_mean
+from typing import Any
 
+import treequest as tq
 from oracle import print_row
-from treequest.bench import TASKS, Comparison, compare
+from treequest.bench import ALGORITHMS, TASKS, Task, compare, recorded
 from treequest.bench.catalogue import AB_MCTS
 
-BUDGET = 128
-BUDGETS = (16, 32, BUDGET, 512)
-BASELINES = ("repeated", "sequential", "rex")
+SIMPLE_RIVALS = ("hill", "repeated", "mixed-rule")
+FIT = ["cargo", "run", "--quiet", "--release", "--example", "fit_frugal", "--"]
 
 
-def rival(comparison: Comparison, task: str, calls: int) -> float:
-    return max(comparison[task, name].mean[calls - 1] for name in AB_MCTS)
+class Refitted(tq.FrugalSearch[Any]):
+    def __init__(self, weights: dict[str, Any]) -> None:
+        self.weights = weights
+        super().__init__()
+
+    def _describe(self) -> dict[str, Any]:
+        return {"weights": self.weights}
 
 
-def calls_to(comparison: Comparison, task: str, target: float) -> int:
-    """A search that never gets there counts as the longest one run."""
-    curve = comparison[task, "frugal"]
-    return curve.calls_to(target) or len(curve.mean)
+def family(record: Path) -> str:
+    """Records from one system resemble each other, so they are left out together."""
+    return record.stem.split("_")[0]
 
 
-def main(seeds: int) -> None:
-    serial = compare(["frugal", *AB_MCTS], budget=max(BUDGETS), seeds=seeds)
-    baselines = compare(BASELINES, budget=BUDGET, seeds=seeds)
-    runs = {1: serial}
-    for concurrency in (8, 32):
-        runs[concurrency] = compare(
-            ["frugal"], budget=max(BUDGETS), seeds=seeds, concurrency=concurrency
+def fitted_without(left_out: str, records: list[Path], folder: Path) -> Refitted:
+    """A fit takes minutes, so `folder` keeps it."""
+    file = folder / f"without-{left_out}.json"
+    if not file.exists():
+        others = [str(record) for record in records if family(record) != left_out]
+        folder.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(subprocess.run([*FIT, *others], check=True, stdout=subprocess.PIPE).stdout)
+    return Refitted(json.loads(file.read_text()))
+
+
+def print_table(cases: dict[str, tuple[Task, tq.FrugalSearch[Any]]], **options: Any) -> None:
+    rivals = ["Best AB-MCTS", *SIMPLE_RIVALS, "Best AB-MCTS, with 8 of ours in flight"]
+    print_row("Task", "Result", "Gap to the best rival", *rivals, header=True)
+    rows = []
+    for name, (task, frugal) in cases.items():
+        algorithms = {it: ALGORITHMS[it]() for it in (*AB_MCTS, *SIMPLE_RIVALS)}
+        serial = compare({"frugal": frugal, **algorithms}, {name: task}, **options)
+        [parallel] = compare({"frugal": frugal}, {name: task}, concurrency=8, **options).curves
+        ours, best = serial[name, "frugal"], serial.rival(name)
+        curves = [best, *(serial[name, rival] for rival in SIMPLE_RIVALS)]
+        rows.append([*map(ours.saving, curves), parallel.saving(best)])
+        print_row(
+            name,
+            f"{ours.mean[-1]:.3f} ± {ours.margin[-1]:.3f}",
+            f"{ours.mean[-1] - max(curve.mean[-1] for curve in curves):+.3f}",
+            *(f"{saving:.2f}" for saving in rows[-1]),
         )
+    means = (f"**{geometric_mean(column):.2f}**" for column in zip(*rows, strict=True))
+    print_row("Geometric mean", "", "", *means)
 
-    for held_out in (False, True):
-        tasks = [name for name, task in TASKS.items() if task.held_out == held_out]
-        targets = {task: rival(serial, task, BUDGET) for task in tasks}
-        columns = ["Rival", "Frugal", f"Lead at {' / '.join(map(str, BUDGETS))} calls"]
-        columns += ["Calls to the rival's score, with 1 / 8 / 32 in flight", " / ".join(BASELINES)]
-        print_row("Held out" if held_out else "Tuned on", *columns, header=True)
-        for task, target in targets.items():
-            ours = serial[task, "frugal"]
-            leads = (ours.mean[calls - 1] - rival(serial, task, calls) for calls in BUDGETS)
-            print_row(
-                task if TASKS[task].simulated else f"**{task}**",
-                f"{target:.3f}",
-                f"{ours.mean[BUDGET - 1]:.3f} ± {ours.margin[BUDGET - 1]:.3f}",
-                " / ".join(f"{lead:+.3f}" for lead in leads),
-                " / ".join(str(calls_to(run, task, target)) for run in runs.values()),
-                " / ".join(f"{baselines[task, name].mean[-1]:.2f}" for name in BASELINES),
-            )
-        helped = [task for task in tasks if TASKS[task].refinement_helps]
-        means = (
-            geometric_mean(calls_to(run, it, targets[it]) for it in helped) for run in runs.values()
-        )
-        summary = " / ".join(f"{mean:.0f}" for mean in means)
-        print_row("Geometric mean where refinement helps", "", "", "", f"**{summary}**", "")
+
+def main(records: Path | None, held_out: Path | None, **options: Any) -> None:
+    if records is None:
+        for helps in (True, False):
+            tasks = {name: it for name, it in TASKS.items() if it.refinement_helps == helps}
+            print_table({name: (it, tq.FrugalSearch()) for name, it in tasks.items()}, **options)
+        return
+    files, cases = sorted(records.glob("*.json")), {}
+    for file in files:
+        frugal = fitted_without(family(file), files, held_out) if held_out else tq.FrugalSearch()
+        cases[file.stem] = recorded(file), frugal
+    print_table(cases, budget=100, **options)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=1000)
-    main(parser.parse_args().seeds)
+    parser.add_argument("--records", type=Path)
+    parser.add_argument(
+        "--held-out",
+        type=Path,
+        metavar="FOLDER",
+        help="judge each record by weights fitted without its family, and keep them in FOLDER",
+    )
+    parser.add_argument("--seeds", type=int, default=500)
+    parser.add_argument("--workers", type=int)
+    main(**vars(parser.parse_args()))

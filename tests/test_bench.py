@@ -48,7 +48,6 @@ def test_results_do_not_depend_on_the_number_of_workers():
     one, two = (bench.compare(["frugal", "mcts"], budget=20, seeds=5, workers=n) for n in (1, 2))
     for alone, shared in zip(one.curves, two.curves, strict=True):
         assert alone.mean == shared.mean and 0 <= alone.mean[0] <= alone.mean[-1] <= 1
-    assert sum(task.held_out for task in bench.TASKS.values()) * 3 == len(bench.TASKS)
 
 
 def test_the_fixed_baselines():
@@ -57,6 +56,17 @@ def test_the_fixed_baselines():
     )
     assert [node[:2] for node in wide] == [(-1, "a"), (-1, "b"), (-1, "c"), (-1, "a")]
     assert [node[0] for node in deep] == [-1, 0, 1, 2]
+
+
+def test_hill_climbing_moves_on_ties_and_the_mixed_rule_drafts_one_call_in_five():
+    def parents(algorithm, scores):
+        scores = iter(scores)
+        result = tq.search(lambda parent: ("x", next(scores)), algorithm=algorithm, budget=14)
+        return [parent for parent, *_ in outline(result)]
+
+    scores = [None, 5, 3, 5, None, 8, *[0] * 8]
+    assert parents(bench.HillClimbing(), scores)[:8] == [-1, -1, 1, 1, 3, 3, 5, 5]
+    assert parents(bench.MixedRule(), scores) == [-1] * 4 + [3, 3, 5, 5, -1, 5, 5, 5, 5, -1]
 
 
 def test_rex_draws_from_the_papers_posterior():
@@ -125,6 +135,7 @@ def test_the_command_times_searches(tmp_path):
     [
         ("-a best", "frugal"),
         ("-t no_such:thing", "cannot load"),
+        ("-t absent.db", "no file"),
         ("--plot x.bmp", ".png"),
         ("--seeds 0", "range"),
     ],

@@ -62,7 +62,7 @@ def test_step_shares_states_and_deepcopy_copies_them():
 @pytest.mark.parametrize("inplace", [False, True])
 def test_a_raising_generator_leaves_no_trial_and_the_retry_draws_afresh(make, inplace):
     algo, parents = make(seed=0), []
-    state = grow(algo, 30)
+    state = grow(algo, 40)
 
     def broken(parent):
         parents.append(parent)
@@ -71,7 +71,7 @@ def test_a_raising_generator_leaves_no_trial_and_the_retry_draws_afresh(make, in
     for _ in range(30):
         with pytest.raises(ConnectionError):
             algo.step(state, {"a": broken}, inplace=inplace)
-    assert not state.trial_store.running_trials and len(state.tree) == 31
+    assert not state.trial_store.running_trials and len(state.tree) == 41
     assert len(set(parents)) > 1
 
 

@@ -1,19 +1,30 @@
-"""Compares algorithms by the best score that they reach for a number of calls."""
+"""Compares algorithms by the best score that they reach for their calls or their money."""
 
-from treequest.bench.baselines import RepeatedSampling, REx, SequentialRefinement
+from treequest.bench.baselines import (
+    HillClimbing,
+    MixedRule,
+    RepeatedSampling,
+    REx,
+    SequentialRefinement,
+)
 from treequest.bench.catalogue import ALGORITHMS
-from treequest.bench.comparison import Comparison, Curve
+from treequest.bench.comparison import Comparison
+from treequest.bench.curve import Curve
 from treequest.bench.harness import compare
 from treequest.bench.tasks import TASKS, Task
+from treequest.bench.tasks.replayed import recorded
 
 __all__ = [
     "ALGORITHMS",
     "TASKS",
     "Comparison",
     "Curve",
+    "HillClimbing",
+    "MixedRule",
     "REx",
     "RepeatedSampling",
     "SequentialRefinement",
     "Task",
     "compare",
+    "recorded",
 ]

@@ -12,7 +12,13 @@ from treequest.algos.frugal import FrugalSearch
 from treequest.algos.multi_armed_bandit_ucb import MultiArmedBanditUCBAlgo
 from treequest.algos.standard_mcts import StandardMCTS
 from treequest.algos.tree_of_thought_bfs import TreeOfThoughtsBFSAlgo
-from treequest.bench.baselines import RepeatedSampling, REx, SequentialRefinement
+from treequest.bench.baselines import (
+    HillClimbing,
+    MixedRule,
+    RepeatedSampling,
+    REx,
+    SequentialRefinement,
+)
 
 ALGORITHMS: dict[str, Callable[[], Algorithm[Any, Any]]] = {
     "frugal": FrugalSearch,
@@ -26,7 +32,9 @@ ALGORITHMS: dict[str, Callable[[], Algorithm[Any, Any]]] = {
     "repeated": RepeatedSampling,
     "sequential": SequentialRefinement,
     "rex": REx,
+    "hill": HillClimbing,
+    "mixed-rule": MixedRule,
 }
 
 AB_MCTS = ("ab-mcts-a", "ab-mcts-a-beta", "ab-mcts-m")
-DEFAULT_ALGORITHMS = ("frugal", *AB_MCTS, "repeated", "sequential", "rex")
+DEFAULT_ALGORITHMS = ("frugal", *AB_MCTS, "repeated", "sequential", "rex", "hill", "mixed-rule")

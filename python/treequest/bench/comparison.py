@@ -2,52 +2,14 @@
 
 import json
 import math
-from bisect import bisect_left
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from treequest.bench.catalogue import AB_MCTS
-from treequest.bench.play import Plays
+from treequest.bench.curve import Curve
 from treequest.plotting import figure_class
 from treequest.store.database import PathLike
 from treequest.tables import markdown
-
-
-@dataclass(frozen=True)
-class Curve:
-    """One algorithm on one task."""
-
-    task: str
-    algorithm: str
-    mean: list[float]
-    """The mean best score after 1, 2, ... calls."""
-    margin: list[float]
-    """Half the width of that mean's 95% confidence interval."""
-    seconds_per_call: float
-    """Spent choosing and recording, without the generator."""
-    peak_bytes: int | None
-    """The peak memory of the processes that ran it."""
-
-    @classmethod
-    def of(cls, task: str, algorithm: str, batches: Sequence[Plays]) -> "Curve":
-        import numpy
-
-        best = numpy.concatenate([batch.curves for batch in batches])
-        seeds = len(best)
-        return cls(
-            task,
-            algorithm,
-            best.mean(axis=0).tolist(),
-            (1.96 * best.std(axis=0) / math.sqrt(max(seeds - 1, 1))).tolist(),
-            sum(batch.seconds for batch in batches) / best.size,
-            max(batch.peak_bytes or 0 for batch in batches) or None,
-        )
-
-    def calls_to(self, target: float) -> int | None:
-        """The calls after which the mean best score reaches `target`, if it does."""
-        earlier = bisect_left(self.mean, target - 1e-12)
-        return earlier + 1 if earlier < len(self.mean) else None
 
 
 @dataclass(frozen=True)
@@ -70,10 +32,18 @@ class Comparison:
     def label(self, task: str) -> str:
         return f"{task} (simulated)" if task in self.simulated else task
 
+    def rival(self, task: str) -> Curve:
+        """The AB-MCTS algorithm that ended best, or the best of all if none of them ran."""
+        curves = [curve for curve in self.curves if curve.task == task]
+        rivals = [curve for curve in curves if curve.algorithm in AB_MCTS] or curves
+        return max(rivals, key=lambda curve: curve.sign * curve.mean[-1])
+
     def default_target(self, task: str) -> float:
-        """The best final score among the AB-MCTS algorithms, or among all if none of them ran."""
-        finals = {it.algorithm: it.mean[-1] for it in self.curves if it.task == task}
-        return max([finals[name] for name in AB_MCTS if name in finals] or finals.values())
+        return self.rival(task).mean[-1]
+
+    def saving(self, task: str, algorithm: str, rival: str | None = None) -> float:
+        """How many times less `algorithm` spends than `rival`, by default the best AB-MCTS."""
+        return self[task, algorithm].saving(self[task, rival] if rival else self.rival(task))
 
     def _rows(self, target: float | None) -> list[tuple[Curve, float]]:
         return [
@@ -86,8 +56,9 @@ class Comparison:
             "algorithm",
             "best score",
             "target",
-            "calls to it",
-            "µs a call",
+            "spend to it",
+            "saving",
+            "µs per call",
             "peak MB",
         ]
         rows = [
@@ -96,7 +67,8 @@ class Comparison:
                 curve.algorithm,
                 f"{curve.mean[-1]:.3f} ± {curve.margin[-1]:.3f}",
                 f"{goal:.3f}",
-                str(curve.calls_to(goal) or "-"),
+                _spend_text(curve, goal),
+                f"{self.saving(curve.task, curve.algorithm):.2f}x",
                 f"{curve.seconds_per_call * 1e6:.1f}",
                 f"{curve.peak_bytes / 1e6:.0f}" if curve.peak_bytes else "-",
             ]
@@ -108,13 +80,19 @@ class Comparison:
 
     def to_json(self, path: PathLike, target: float | None = None) -> None:
         curves = [
-            {**vars(curve), "target": goal, "calls_to_target": curve.calls_to(goal)}
+            {
+                **vars(curve),
+                "target": goal,
+                "calls_to_target": None if curve.money else curve.calls_to(goal),
+                "cost_to_target": curve.cost_to(goal) if curve.money else None,
+                "saving": self.saving(curve.task, curve.algorithm),
+            }
             for curve, goal in self._rows(target)
         ]
         Path(path).write_text(json.dumps({**vars(self), "curves": curves}) + "\n")
 
     def plot(self, path: PathLike) -> None:
-        """Draws best score against calls, one panel a task. It needs the `bench` extra."""
+        """Draws best score against spend, one panel per task. It needs Matplotlib."""
         columns = min(len(self.tasks), math.ceil(math.sqrt(len(self.tasks))) + 1)
         rows = math.ceil(len(self.tasks) / columns)
         figure = figure_class()(
@@ -123,18 +101,24 @@ class Comparison:
         for number, task in enumerate(self.tasks, 1):
             axes = figure.add_subplot(rows, columns, number)
             for curve in (curve for curve in self.curves if curve.task == task):
-                calls = range(1, len(curve.mean) + 1)
-                [line] = axes.plot(calls, curve.mean, label=curve.algorithm.replace("$", r"\$"))
+                spends = [curve.step * point for point in range(1, len(curve.mean) + 1)]
+                [line] = axes.plot(spends, curve.mean, label=curve.algorithm.replace("$", r"\$"))
                 bands = [
                     (mean - gap, mean + gap)
                     for mean, gap in zip(curve.mean, curve.margin, strict=True)
                 ]
                 axes.fill_between(
-                    calls, *zip(*bands, strict=True), color=line.get_color(), alpha=0.18, lw=0
+                    spends, *zip(*bands, strict=True), color=line.get_color(), alpha=0.18, lw=0
                 )
             axes.set_title(self.label(task), fontsize=10, parse_math=False)
+            axes.set_xlabel("cost" if curve.money else "calls")
             axes.grid(alpha=0.25)
         figure.legend(handles=axes.lines, loc="outside upper center", ncols=min(2 * columns + 1, 7))
-        figure.supxlabel("calls")
         figure.supylabel("mean best score, with 95% band")
         figure.savefig(path, dpi=110)
+
+
+def _spend_text(curve: Curve, target: float) -> str:
+    if curve.money:
+        return "-" if (cost := curve.cost_to(target)) is None else f"cost {cost:.3g}"
+    return "-" if (calls := curve.calls_to(target)) is None else f"{calls} calls"

@@ -8,20 +8,21 @@ from collections.abc import Generator, Iterable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from treequest import _checks
 from treequest._core import MAX_COUNT
 from treequest.algos.base import Algorithm
 from treequest.bench.catalogue import ALGORITHMS, DEFAULT_ALGORITHMS
-from treequest.bench.comparison import Comparison, Curve
-from treequest.bench.play import Plays, play
+from treequest.bench.comparison import Comparison
+from treequest.bench.curve import Curve
+from treequest.bench.play import Plays, Terms, play
 from treequest.bench.tasks import TASKS, Task
 from treequest.calls.progress import open_bar
 from treequest.run.arguments import check_algorithm, check_generators
 
 NamedT = TypeVar("NamedT")
-Job = tuple[Algorithm[Any, Any], Task, range, int, int]
+Job = tuple[Algorithm[Any, Any], Task, range, Terms]
 
 
 def compare(
@@ -29,6 +30,8 @@ def compare(
     tasks: Mapping[str, Any] | Iterable[str] = tuple(TASKS),
     *,
     budget: int = 128,
+    max_cost: float | None = None,
+    by: Literal["calls", "money"] | None = None,
     seeds: int = 100,
     concurrency: int = 1,
     workers: int | None = None,
@@ -36,10 +39,18 @@ def compare(
 ) -> Comparison:
     """Runs `seeds` searches of `budget` calls for each algorithm on each task.
 
+    >>> from treequest import bench
+    >>> result = bench.compare(["frugal", "repeated"], ["climb"], seeds=20, workers=1)
+    >>> result.saving("climb", "frugal", "repeated") > 3
+    True
+
     Args:
         algorithms: names from `ALGORITHMS`, or your own by name.
         tasks: names from `TASKS`, or your own by name. Each is a `Task`, a generator, or a dict of
             generators by action.
+        max_cost: the money for each search, in place of a number of calls. Calls must report costs.
+        by: by default, a task that has a `price` is compared by money, and each search gets
+            `budget` times that price. "calls" counts calls even so.
         concurrency: calls in flight. They are simulated, with log-normal times, and run one by one.
         workers: processes, by default one a core. What cannot be pickled runs in this process.
     """
@@ -55,17 +66,40 @@ def compare(
     if not pairs:
         raise ValueError("give at least one algorithm and one task")
 
+    terms = {
+        name: Terms(budget, _money(name, task, budget, max_cost, by), concurrency)
+        for name, task in chosen.items()
+    }
     share = math.ceil(seeds / math.ceil(4 * workers / len(pairs)))
     batches = [range(seeds)[start : start + share] for start in range(0, seeds, share)]
     jobs: list[Job] = [
-        (check_algorithm(algorithms[name], None), chosen[task], batch, budget, concurrency)
+        (check_algorithm(algorithms[name], None), chosen[task], batch, terms[task])
         for task, name in pairs
         for batch in batches
     ]
     with closing(_run(jobs, workers, progress)) as played:
-        curves = [Curve.of(*pair, [next(played) for _ in batches]) for pair in pairs]
+        curves = [
+            Curve.of(task, name, [next(played) for _ in batches], terms[task].money, chosen[task])
+            for task, name in pairs
+        ]
     simulated = [name for name, task in chosen.items() if task.simulated]
     return Comparison(curves, seeds, concurrency, simulated)
+
+
+def _money(
+    name: str, task: Task, budget: int, max_cost: float | None, by: str | None
+) -> float | None:
+    if by not in (None, "calls", "money"):
+        raise ValueError(f'by must be "calls" or "money", not {by!r}')
+    if max_cost is not None:
+        if by == "calls":
+            raise ValueError('max_cost compares by money, so it cannot go with by="calls"')
+        if not 0 < _checks.number("max_cost", max_cost) < math.inf:
+            raise ValueError(f"max_cost must be positive and finite, not {max_cost!r}")
+        return float(max_cost)
+    if by == "money" and not task.price:
+        raise ValueError(f"the task {name!r} has no price, so give max_cost to compare by money")
+    return budget * task.price if task.price and by != "calls" else None
 
 
 def _pick(known: Mapping[str, NamedT], names: Iterable[str]) -> dict[str, NamedT]:

@@ -1,54 +1,97 @@
 """Plays one algorithm on one task: the runner, on a simulated clock, so that nothing waits."""
 
+import math
 import random
 import sys
 import time
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 from treequest.algos.base import Algorithm
+from treequest.algos.native import NativeAlgorithm
 from treequest.bench.tasks.task import Task
+from treequest.calls.records import CallRecord
 from treequest.calls.simulation import SimulatedWorkers
 from treequest.run.entry import open_search
 
 # Call times are log-normal with this sigma.
 _LATENCY_SPREAD = 0.5
+# A search that is limited by money still ends, if an action is free, after this many budgets.
+_MOST_BUDGETS = 50
+
+
+class Terms(NamedTuple):
+    budget: int
+    """The number of points on a curve: calls, or equal parts of the money."""
+    money: float | None
+    concurrency: int
 
 
 class Plays(NamedTuple):
     curves: list[list[float]]
-    """For each seed, the best score after each call, in the order that the calls ended."""
+    """For each seed, the best result at each point of the budget."""
     seconds: float
     """Spent outside the generators."""
+    calls: int
     peak_bytes: int | None
 
 
-def play(
-    algorithm: Algorithm[Any, Any], task: Task, seeds: range, budget: int, concurrency: int
-) -> Plays:
-    played = [_play_once(algorithm, task, seed, budget, concurrency) for seed in seeds]
-    return Plays([curve for curve, _ in played], sum(spent for _, spent in played), peak_bytes())
+def play(algorithm: Algorithm[Any, Any], task: Task, seeds: range, terms: Terms) -> Plays:
+    curves, seconds, calls = [], 0.0, 0
+    for seed in seeds:
+        ended, elapsed = _search(algorithm, task, seed, terms)
+        curves.append(_curve(ended, task, terms))
+        seconds += elapsed - sum(it.seconds or 0.0 for it in ended)
+        calls += len(ended)
+    return Plays(curves, seconds, calls, peak_bytes())
 
 
-def _play_once(
-    algorithm: Algorithm[Any, Any], task: Task, seed: int, budget: int, concurrency: int
-) -> tuple[list[float], float]:
+def _search(
+    algorithm: Algorithm[Any, Any], task: Task, seed: int, terms: Terms
+) -> tuple[list[CallRecord], float]:
+    """The calls in the order that they ended, and the seconds taken."""
     latency = random.Random(f"latency {seed}").lognormvariate
     workers = SimulatedWorkers(lambda call: latency(0, _LATENCY_SPREAD))
-    options = {"algorithm": algorithm, "seed": seed, "budget": budget, "concurrency": concurrency}
-    generate, start = task.make(random.Random(seed)), time.perf_counter()
-    session = open_search(
-        "compare", generate, {**options, "grace": 0, "progress": False}, workers=workers
-    )
+    options = {
+        "algorithm": algorithm,
+        "seed": seed,
+        "budget": terms.budget * (1 if terms.money is None else _MOST_BUDGETS),
+        "max_cost": terms.money,
+        "concurrency": terms.concurrency,
+        "start": task.start,
+        "direction": task.direction if task.direction != "maximize" else None,
+        "score_range": task.score_range if isinstance(algorithm, NativeAlgorithm) else None,
+        "grace": 0,
+        "progress": False,
+    }
+    generate, started = task.make(random.Random(seed)), time.perf_counter()
+    session = open_search("compare", generate, options, workers=workers)
     with session.running() as runner:
         runner.run()
-    elapsed, records = time.perf_counter() - start, list(session.result.records)
-    ended = [records[ticket - 1] for ticket in workers.returned]
-    scores = [it.score for it in ended if it.status != "refused"]
+    elapsed, records = time.perf_counter() - started, list(session.result.records)
+    ended = (records[ticket - 1] for ticket in workers.returned)
+    return [it for it in ended if it.status != "refused"], elapsed
+
+
+def _curve(ended: Sequence[CallRecord], task: Task, terms: Terms) -> list[float]:
+    better, worse = (max, min) if task.direction == "maximize" else (min, max)
+    spends = accumulate(1.0 if terms.money is None else call.cost or 0.0 for call in ended)
+    step = 1.0 if terms.money is None else terms.money / terms.budget
+    arrivals = [(0, score) for _, score in task.start if score is not None]
+    for call, spent in zip(ended, spends, strict=True):
+        # An answer counts from the first point that pays for it, whatever the rounding of the sum.
+        point = max(math.ceil(spent / step - 1e-9) - 1, 0)
+        if call.score is not None and call.kind == "generate" and point < terms.budget:
+            arrivals.append((point, call.score))
+    if task.rank:
+        arrivals = [(point, task.rank(score)) for point, score in arrivals]
     # Until something has a score, the curve stands at the worst that this search saw.
-    worst = min((score for score in scores if score is not None), default=0.0)
-    curve = list(accumulate((worst if score is None else score for score in scores), max))
-    return curve, elapsed - sum(it.seconds or 0.0 for it in records)
+    nothing = 0.0 if task.rank else worse((score for _, score in arrivals), default=0.0)
+    points = [nothing] * terms.budget
+    for point, result in arrivals:
+        points[point] = better(points[point], result)
+    return list(accumulate(points, better))
 
 
 def peak_bytes() -> int | None:

@@ -13,7 +13,7 @@ _COMMANDS = {
     "watch": "treequest.cli.watch",
     "export": "treequest.cli.export",
     "render": "treequest.cli.render",
-    "bench": "treequest.bench.command",
+    "bench": "treequest.cli.bench",
 }
 
 

@@ -1,5 +1,6 @@
 //! `treequest._core`: the lock, conversions and error mapping around `treequest-core`.
 
+mod bench;
 mod calls;
 mod chance;
 mod clock;
@@ -29,6 +30,7 @@ mod _core {
 
     #[pymodule_export]
     use crate::{
+        bench::{Replay, Simulation},
         calls::{Account, accounts, backoff_seconds, call_of_node, call_rows, recorded},
         clock::now_text,
         columns::tree_columns,

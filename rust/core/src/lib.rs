@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 pub mod actions;
+pub mod bench;
 pub mod calls;
 pub mod codec;
 pub mod engine;

@@ -1,21 +1,33 @@
 """What the harness runs an algorithm on."""
 
 import random
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
-from treequest.types import GenerateFnType
+from treequest.run.entry import GenerateFn
 
-Generators: TypeAlias = Mapping[str, GenerateFnType[Any]]
+Generators: TypeAlias = Mapping[str, GenerateFn[Any]]
 
 
 @dataclass(frozen=True)
 class Task:
-    """`make(rng)` sets up one problem, and returns its generator, or one for each action."""
+    """`make(rng)` sets up one problem, and returns its generator, or one for each action.
 
-    make: Callable[[random.Random], Generators | GenerateFnType[Any]]
+    >>> from treequest import bench
+    >>> task = bench.Task(lambda rng: lambda parent: ("an answer", rng.random()))
+    >>> len(bench.compare(["frugal"], {"mine": task}, budget=8, seeds=2)["mine", "frugal"].mean)
+    8
+    """
+
+    make: Callable[[random.Random], Generators | GenerateFn[Any]]
     simulated: bool = False
     refinement_helps: bool = False
-    held_out: bool = False
-    """Whether the task was kept out of the tuning of `FrugalSearch`."""
+    price: float | None = None
+    """The mean cost of a call. A task that has one is compared by money."""
+    direction: Literal["maximize", "minimize"] = "maximize"
+    score_range: tuple[float, float] | None = None
+    """As for `search`, and so is `start`."""
+    start: Sequence[tuple[Any, float | None]] = ()
+    rank: Callable[[float], float] | None = None
+    """Turns a best score into the result to report, from 0 to 1."""

@@ -49,6 +49,57 @@ impl Algorithm for SequentialRefinement {
     }
 }
 
+/// Refines the best answer, and moves on a tie. It drafts until there is one, and when told to.
+struct Climber {
+    drafts_at: fn(u32) -> bool,
+    best: NodeId,
+}
+
+impl Policy for Climber {
+    fn observe(&mut self, tree: &Tree, first: NodeId) {
+        for node in tree.nodes_from(first).filter(|&node| tree.merit(node).is_some()) {
+            if self.best == NodeId::ROOT || tree.merit(node) >= tree.merit(self.best) {
+                self.best = node;
+            }
+        }
+    }
+
+    fn select(&mut self, view: &View, _: &mut Rng) -> Selection {
+        in_turn(view, if (self.drafts_at)(view.trials.count()) { NodeId::ROOT } else { self.best })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HillClimbing {}
+
+impl Algorithm for HillClimbing {
+    const RANDOM: bool = false;
+
+    fn requires_unit_scores(&self) -> bool {
+        false
+    }
+
+    fn build(&self) -> Box<dyn Policy> {
+        Box::new(Climber { drafts_at: |_| false, best: NodeId::ROOT })
+    }
+}
+
+/// Four drafts, and then hill climbing in which every fifth call drafts.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MixedRule {}
+
+impl Algorithm for MixedRule {
+    const RANDOM: bool = false;
+
+    fn requires_unit_scores(&self) -> bool {
+        false
+    }
+
+    fn build(&self) -> Box<dyn Policy> {
+        Box::new(Climber { drafts_at: |call| call < 4 || call % 5 == 3, best: NodeId::ROOT })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RexOptions {
     pub c: f64,

@@ -84,6 +84,8 @@ algorithms! {
     RepeatedSampling(baselines::RepeatedSampling),
     SequentialRefinement(baselines::SequentialRefinement),
     REx(baselines::RexOptions),
+    HillClimbing(baselines::HillClimbing),
+    MixedRule(baselines::MixedRule),
 }
 
 impl Config {
