@@ -1,10 +1,14 @@
 """The manual's pages and the examples, run against the loopback server, and what they write."""
 
+import re
+
 import pytest
+from click.testing import CliRunner
 
 import treequest as tq
 from support import ROOT, outline, run_examples, run_python
 from thoughts.panel import CASE, LENSES, Panel
+from treequest.cli import main
 from treequest.thoughts import beam_search, deliberate
 
 
@@ -43,6 +47,27 @@ def test_a_deliberations_page_has_the_branches_the_winner_and_the_conclusion(tmp
     assert all(text in page for text in expected for page in (own, plain))
     assert "a-note" in own
     assert "<script>alert" not in own
+
+
+def test_the_commands_read_a_workflows_checkpoint(tmp_path, monkeypatch):
+    def command(*words):
+        done = CliRunner().invoke(main, words)
+        assert done.exit_code == 0, done.output
+        return done.output
+
+    monkeypatch.chdir(tmp_path)
+    deliberate(CASE, LENSES, Panel(), checkpoint="bread.db", budget=6)
+    assert "no conclusion yet.\nIt reached its budget" in command("show", "bread.db")
+    deliberate(CASE, LENSES, Panel(), checkpoint="bread.db")
+    shown = command("show", "bread.db")
+    assert shown.startswith("Deliberation: 4 nodes from 10 calls")
+    assert shown.index("Summary: summary-of-heat") < shown.index("name-of-heat (heat, kept)")
+    command("render", "bread.db")
+    page = (tmp_path / "bread.html").read_text("utf-8")
+    assert re.search(r'"title": ?"Deliberation", ?"lead": ?"Summary: .*?"chart": ?false', page)
+
+    beam_search(9, lambda n: [n - 1], list, steps=3, breadth=1, checkpoint="beam.db")
+    assert "1. score 6 (node 2, depth 3)" in command("show", "beam.db")
 
 
 def test_results_are_saved_and_loaded(tmp_path):

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from argparse import Namespace
 from collections import Counter
 from functools import partial
 
@@ -13,7 +14,7 @@ import treequest as tq
 from support import ROOT, outline
 from thoughts.panel import CASE, LENSES, Panel
 from treequest import thoughts
-from treequest.llm import InvalidReplyError
+from treequest.llm import ChatModel, InvalidReplyError
 from treequest.thoughts import Prompts, WorkflowError, beam_search, deliberate, depth_first
 
 KILLED_PROGRAM = """
@@ -268,6 +269,36 @@ def test_a_question_that_is_not_text_needs_a_task(targets, tmp_path):
         search(targets[1])
     assert search(targets[1], task="ten").best_state == 10
     assert search(targets[0]).best_state == 24 == search(targets[1], task=first.task).best_state
+
+
+@pytest.mark.parametrize(
+    "hold", [lambda text: {"question": text}, lambda text: Namespace(text=text)]
+)
+def test_a_question_inside_an_object_is_told_apart_even_after_an_error(hold, tmp_path):
+    def search(problem, evaluate):
+        options = {"steps": 1, "breadth": 1, "checkpoint": tmp_path / "db"}
+        return beam_search("", lambda state: [str(problem)], evaluate, **options)
+
+    with pytest.raises(WorkflowError):
+        search(hold("What is two?"), lambda level: 1 / 0)
+    with pytest.raises(tq.CheckpointError, match="`problem` in propose"):
+        search(hold("What is three?"), list_lengths)
+    assert len(search(hold("What is two?"), list_lengths).records) == 3
+
+
+def test_a_log_or_a_client_is_no_part_of_the_question(server, tmp_path):
+    def search(llm):
+        def propose(state):
+            log.append(llm.text("Go on."))
+            return log[-1:]
+
+        return depth_first("", propose, list_lengths, steps=2, checkpoint=tmp_path / "db")
+
+    log = []
+    for attempt in range(3):
+        assert search(ChatModel("test-model", api_key=f"sk-abcdefgh12{attempt}")).solved
+        log.append("between runs")
+    assert len(server.requests) == 2
 
 
 def test_a_reply_that_cannot_be_stored_is_an_error_that_keeps_its_text(tmp_path):

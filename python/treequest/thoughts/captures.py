@@ -1,14 +1,16 @@
 """What a user's function carries besides its argument. The question is often there, and not in the
 root, so a checkpoint needs it to keep two questions apart."""
 
-import dataclasses
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
+
+from treequest.redaction import redact
+from treequest.thoughts.functions import ModelFunction
 
 _MOST_ITEMS = 1000
 _DEEPEST = 3
@@ -29,7 +31,7 @@ def captures(function: Any) -> dict[str, Any]:
         for name, value in _parts(current):
             if isinstance(value, type | ModuleType) or id(value) in seen:
                 continue
-            if callable(value) and not hasattr(value, "question"):
+            if callable(value) and not isinstance(value, ModelFunction):
                 seen.add(id(value))
                 waiting.append(value)
             else:
@@ -79,18 +81,24 @@ def is_prose(value: Any) -> bool:
     return isinstance(value, str) and len(value.split(maxsplit=1)) > 1
 
 
-def plain_data(value: Any, depth: int = 0) -> Any:
-    """The text and numbers near the top of a value. A client or a lock differs in every process."""
-    if isinstance(value, str | bytes | int | float):
-        return value
-    if depth == _DEEPEST:
-        return None
-    if isinstance(value, set | frozenset):
-        return {it for it in value if isinstance(it, str | int | float)}
-    if dataclasses.is_dataclass(value) or hasattr(type(value), "model_fields"):
-        value = getattr(value, "__dict__", None)
-    if isinstance(value, Mapping):
-        value = [part for item in islice(value.items(), _MOST_ITEMS) for part in item]
-    if isinstance(value, list | tuple):
-        return [plain_data(it, depth + 1) for it in value[:_MOST_ITEMS]]
-    return None
+def plain_data(value: Any, depth: int = 0) -> list[Any]:
+    """The text and numbers near the top of a value. Private attributes and API keys are left out,
+    since they can differ between two runs of one question."""
+    if isinstance(value, str):
+        return [redact(value)]
+    if isinstance(value, bytes | int | float):
+        return [value]
+    if depth == _DEEPEST or callable(value) or isinstance(value, ModuleType):
+        return []
+    parts: Iterable[Any]
+    if isinstance(value, Set):
+        parts = sorted((it for it in value if isinstance(it, str | int | float)), key=repr)
+    elif isinstance(value, Mapping):
+        parts = chain.from_iterable(value.items())
+    elif isinstance(value, list | tuple):
+        parts = value
+    elif hasattr(type(value), "tolist"):  # An array, or a row of a table.
+        parts = [value.tolist()] if getattr(value, "size", 0) <= _MOST_ITEMS else ()
+    else:
+        parts = (it for name, it in getattr(value, "__dict__", {}).items() if name[:1] != "_")
+    return [it for part in list(islice(parts, _MOST_ITEMS)) for it in plain_data(part, depth + 1)]

@@ -205,7 +205,7 @@ class Exploration(StorableWorkflow):
         label = redact(models[0].task if models else state_text(self._root))
         return " ".join([digest, *label.split()])[: len(digest) + _LONGEST_LABEL].rstrip()
 
-    def surroundings(self) -> dict[str, Any]:
+    def surroundings(self) -> dict[str, list[Any]]:
         captured = self._captured().items()
         return {name: plain_data(value) for name, value in captured if not is_prose(value)}
 

@@ -1,7 +1,7 @@
 """A workflow's place in a checkpoint: its tree, and the reply to each of its calls."""
 
 import logging
-from collections.abc import Hashable, Mapping
+from collections.abc import Container, Hashable, Mapping
 from typing import Any
 
 from treequest.calls.usage import NO_USAGE, Usage
@@ -11,6 +11,7 @@ from treequest.store.database import Stream
 from treequest.store.pickling import Unpickler, dumps
 from treequest.store.reading import read_about
 from treequest.store.tasks import Task, content_key
+from treequest.thoughts.captures import is_prose
 from treequest.thoughts.workflow import Ending, Failure, StorableWorkflow
 
 logger = logging.getLogger("treequest.thoughts")
@@ -27,7 +28,7 @@ class Journal:
         self.is_resumed = stored is not None
         self._about: dict[str, Any] = {
             "settings": _digests(workflow.settings()),
-            "surroundings": _digests(workflow.surroundings()),
+            **self._surroundings(),
             "has_returned": False,
         }
         self._passed_over: dict[Hashable, Failure] = {}
@@ -54,18 +55,30 @@ class Journal:
                 f"checkpoint {path} has this task with another {changed}; "
                 "pass the same again, or another task= or file"
             )
-        changed = _changed(earlier.get("surroundings", {}), self._about["surroundings"])
+        if "values" not in earlier:
+            return
+        self._watch_only(earlier["values"])
+        changed = _changed(earlier["values"], self._about["values"])
         if not changed or is_named:
             return
         finding = f"checkpoint {path} has a search whose functions saw another {changed}"
+        if earlier["has_returned"] or _changed(earlier["wording"], self._about["wording"]):
+            raise CheckpointError(
+                f"{finding}. If this is another question, give it its own task=. To go on with "
+                f"the stored one, pass task={self._workflow.task!r}"
+            )
         # A run that was cut short is usually started again, perhaps with other switches.
-        if not earlier["has_returned"]:
-            logger.warning("The %s. If this is another question, pass task=.", finding)
-            return
-        raise CheckpointError(
-            f"{finding}. If this is another question, give it its own task=. To go on with the "
-            f"stored one, pass task={self._workflow.task!r}"
-        )
+        logger.warning("The %s. If this is another question, pass task=.", finding)
+
+    def _surroundings(self) -> dict[str, dict[str, str]]:
+        values = self._workflow.surroundings()
+        wording = {name: list(filter(is_prose, data)) for name, data in values.items()}
+        return {"values": _digests(values), "wording": _digests(wording)}
+
+    def _watch_only(self, names: Container[str]) -> None:
+        for kind in ("values", "wording"):
+            digests = self._about[kind].items()
+            self._about[kind] = {name: digest for name, digest in digests if name in names}
 
     def pass_over(self, failures: Mapping[Hashable, str]) -> None:
         """A resume tries these calls again, until a paid reply has been built without them."""
@@ -91,10 +104,8 @@ class Journal:
 
     def close(self, ending: Ending) -> None:
         # What the run itself changed, such as a counter or a cache, is no part of the question.
-        before, after = self._about["surroundings"], _digests(self._workflow.surroundings())
-        self._about["surroundings"] = {
-            name: digest for name, digest in before.items() if after.get(name) == digest
-        }
+        before, after = self._about["values"], self._surroundings()["values"]
+        self._watch_only({name for name, digest in before.items() if after.get(name) == digest})
         self._about["has_returned"] = ending != "interrupted"
         self.commit(ending)
 

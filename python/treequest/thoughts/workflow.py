@@ -126,8 +126,8 @@ class StorableWorkflow(Workflow):
     def settings(self) -> dict[str, Any]:
         """What a resume cannot change, whatever the task is called."""
 
-    def surroundings(self) -> dict[str, Any]:
-        """Values that may belong to the question, and that the default task leaves out."""
+    def surroundings(self) -> dict[str, list[Any]]:
+        """By name, the data that may belong to the question, but is not in the default task."""
         return {}
 
     @abstractmethod
