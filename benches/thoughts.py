@@ -18,11 +18,11 @@ from treequest.thoughts import beam_search
 # The breadth, the candidates per state, and the nodes in all.
 SHAPES = [
     (1, 1, 10**4),
-    (1, 5, 10**4),
-    (5, 5, 10**4),
-    (5, 5, 10**5),
-    (5, 5, 10**6),
-    (1000, 10, 10**6),
+    (1, 1, 10**6),
+    (5, 4, 10**4),
+    (5, 4, 10**6),
+    (1, 10**4, 10**4),
+    (1, 10**6, 10**6),
 ]
 
 

@@ -1,7 +1,6 @@
 """The breadth-first search of "Tree of Thoughts" (Yao et al., 2023, algorithm 1)."""
 
-from collections.abc import Callable, Collection
-from itertools import filterfalse
+from collections.abc import Callable
 from typing import Any, TypeVar, Unpack
 
 from treequest import _checks
@@ -147,24 +146,24 @@ class BeamSearch(Exploration):
             if not nodes:
                 return
             self.depth += 1
-            solutions = set(filter(self.is_done, nodes)) if self.done else ()
-            if solutions:
-                self._finish(solutions)
-            self._level = self.ranked(
-                filterfalse(solutions.__contains__, nodes) if solutions else nodes
-            )
-            beam = self._level[: self._breadth]
+            level = self.ranked(nodes)
+            if self.done and (solutions := set(filter(self.is_done, nodes))):
+                self._finish([node for node in level if node in solutions])
+                level = [node for node in level if node not in solutions]
+            self._level, beam = level, level[: self._breadth]
         if self.done is None:
             self._finish(self._level)
 
-    def _finish(self, nodes: Collection[int]) -> None:
+    def _finish(self, ranked: list[int]) -> None:
+        """Each list has later nodes than the last, so a stable sort keeps the earlier of equals."""
         self.is_solved = True
-        self._finished += nodes
-        self._best_finished = self.ranked(sorted([*self._best_finished, *nodes]))[: self._breadth]
+        self._finished += ranked
+        contenders = self._best_finished + ranked[: self._breadth]
+        self._best_finished = self.ranked(contenders)[: self._breadth]
 
     def answers(self, is_final: bool) -> list[int]:
         if is_final:
-            return self.ranked(sorted(self._finished)) or self._level
+            return self.ranked(self._finished) or self._level
         return self._best_finished or self._level[: self._breadth]
 
     def result(self, ending: Ending) -> ThoughtResult[Any]:

@@ -66,7 +66,7 @@ def check_states(proposed: Any, _index: int) -> list[Any]:
 def check_values(count: int, values: Any, _index: int) -> list[float]:
     if type(values) is not list and (not _lists_items(values) or isinstance(values, AbstractSet)):
         raise TypeError(f"{_expected(count)}, not {values!r:.200}")
-    listed = list(values)
+    listed = values if type(values) is list else list(values)
     if len(listed) != count:
         raise ValueError(f"{_expected(count)}, but returned {len(listed)}")
     try:
