@@ -11,6 +11,7 @@ import pytest
 
 import treequest as tq
 from treequest.algos.tree import Tree
+from treequest.run.many import open_dataset
 from treequest.trial import TrialStore
 
 ROOT = Path(__file__).parent.parent
@@ -51,6 +52,14 @@ def outline(state):
     """A tree's contents, for comparing."""
     nodes = state.tree.get_nodes()[1:]
     return [(node.parent.expand_idx, node.action, node.state, node.score) for node in nodes]
+
+
+def simulate_dataset(problems, options, workers):
+    """`search_many` on the simulated clock of `workers`."""
+    session = open_dataset("search_many", problems, options, workers=workers)
+    with session.running() as runner:
+        runner.run()
+    return session.result
 
 
 def shared_data(name):

@@ -13,9 +13,9 @@ from collections import Counter
 import pytest
 
 import treequest as tq
-from support import ALGORITHMS, Greedy, each, outline
+from support import ALGORITHMS, Greedy, each, outline, simulate_dataset
 from treequest.calls.simulation import SimulatedWorkers
-from treequest.run.many import SEED_STEP, open_dataset
+from treequest.run.many import SEED_STEP
 
 
 def drawing(seed, cost=1.0):
@@ -79,10 +79,7 @@ def test_the_limits_hold_against_a_bill_kept_outside(algorithm, seed):
     options = {"max_cost": rng.uniform(5, 80), "budget": rng.randint(10, 100), "budget_each": 6}
     options |= {"concurrency": rng.choice([1, 4, 32]), "target_score": 1, "algorithm": algorithm}
     workers = SimulatedWorkers(lambda call: rng.expovariate(1))
-    session = open_dataset("search_many", problems, options, workers=workers)
-    with session.running() as runner:
-        runner.run()
-    result = session.result
+    result = simulate_dataset(problems, options, workers)
     assert result.calls == len(result.records) == len(bill) <= options["budget"]
     assert result.cost == pytest.approx(sum(price for _, price in bill))
     assert result.cost <= options["max_cost"] + 2.0
@@ -264,7 +261,7 @@ def test_the_summary_the_table_and_the_plot(tmp_path):
     problems = {"a|\x1b": {"x": giving(1, cost=2)}, "b": {"y": giving(None, cost=0.5)}}
     result = tq.search_many(problems, budget=3, target_score=1)
     assert str(result).splitlines() == [
-        "2 problems, 1 solved, 1 with no score, mean best score 0.5",
+        "2 problems, 1 solved, mean best score 0.5, counting 1 with no score as 0",
         "3 calls, 0 failed, cost 3; stopped by budget",
         "",
         "| action | calls | cost | solved |",

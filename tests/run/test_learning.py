@@ -9,7 +9,8 @@ from statistics import mean, median
 import pytest
 
 import treequest as tq
-from support import ROOT
+from support import ROOT, simulate_dataset
+from treequest.calls.simulation import SimulatedWorkers
 
 
 def cascade(count, first=0, prices=(1, 30), scores=(0, 1)):
@@ -32,6 +33,20 @@ def test_the_cheap_model_goes_first_and_the_dear_one_gets_the_rest(prices, concu
     calls = Counter(it.action for it in result.records)
     assert len(result.solved) == 100 and calls["large"] <= 20 + 2 * concurrency
     assert calls["small"] < 250
+
+
+@pytest.mark.parametrize("limit", [{"budget": 5000}, {"max_cost": 20_000}])
+def test_many_workers_waste_little_before_the_prices_are_known(limit):
+    def model(price):
+        return lambda parent: tq.Outcome("an answer", 1, price)
+
+    models = {f"at {price}": model(price) for price in (100, 90, 80, 1)}
+    # The cheap one is the last to be tried, and the slowest.
+    workers = SimulatedWorkers(lambda call: 2.0 if call.action == "at 1" else 1.0)
+    options = {**limit, "target_score": 1, "concurrency": 32}
+    result = simulate_dataset(dict.fromkeys(range(300), models), options, workers)
+    assert len(result.solved) == 300 and workers.time < 40
+    assert sum(it.action != "at 1" for it in result.records) <= 8
 
 
 def test_a_problems_last_call_goes_to_the_model_that_works():
@@ -70,9 +85,6 @@ def test_it_learns_whether_to_refine(refining_helps):
 
 
 def test_a_busy_cheap_model_is_waited_for():
-    from treequest.calls.simulation import SimulatedWorkers
-    from treequest.run.many import open_dataset
-
     class TooManyRequestsError(Exception):
         status_code = 429
 
@@ -85,11 +97,9 @@ def test_a_busy_cheap_model_is_waited_for():
 
     models = {"small": small, "large": lambda parent: tq.Outcome("an answer", 1, 30)}
     options = {"budget": 100, "target_score": 1, "concurrency": 4}
-    session = open_dataset("search_many", dict.fromkeys(range(100), models), options, None, workers)
-    with session.running() as runner:
-        runner.run()
-    assert any(it.status == "refused" for it in session.result.records)
-    assert len(session.result.solved) == 100 and session.result.cost < 200
+    result = simulate_dataset(dict.fromkeys(range(100), models), options, workers)
+    assert any(it.status == "refused" for it in result.records)
+    assert len(result.solved) == 100 and result.cost < 200
 
 
 @pytest.fixture

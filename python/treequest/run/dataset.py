@@ -153,6 +153,7 @@ class DatasetResult(Mapping[NameT, SearchResult[NodeStateT]]):
         for panel, (name, values) in zip(panels, axes.items(), strict=True):
             panel.step(values, curve.mean, where="post")
             panel.set_xlabel(name)
+            panel.locator_params(axis="x", nbins=5)
             panel.grid(alpha=0.25)
         panels[0].set_ylabel(curve.label, parse_math=False)
         figure.suptitle(f"{len(self):,} problems")
@@ -165,11 +166,14 @@ class DatasetResult(Mapping[NameT, SearchResult[NodeStateT]]):
         facts = [f"{len(self):,} problem{'s' * (len(self) != 1)}"]
         if self.target_score is not None:
             facts.append(f"{len(self.solved):,} solved")
-        if unanswered := len(self) - len(bests):
-            facts.append(f"{unanswered:,} with no score")
         if bests:
-            total = math.fsum(bests) + unanswered * stand_in(bests, self._minimize)
-            facts.append(f"mean best score {total / len(self):.6g}")
+            unscored, missing = len(self) - len(bests), stand_in(bests, self._minimize)
+            mean = (math.fsum(bests) + unscored * missing) / len(self)
+            facts.append(f"mean best score {mean:.6g}")
+            if unscored:
+                facts.append(f"counting {unscored:,} with no score as {missing:.6g}")
+        else:
+            facts.append("none with a score")
         lost = f", {self.lost_calls:,} lost" if self.lost_calls else ""
         lines = [
             ", ".join(facts),

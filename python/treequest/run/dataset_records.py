@@ -8,7 +8,7 @@ from typing import Any, overload
 
 import numpy
 
-from treequest.calls.records import CallRecord, Records
+from treequest.calls.records import CallRecord, Records, flat_columns
 
 _values_of = attrgetter(*(field.name for field in fields(CallRecord)))
 
@@ -56,6 +56,22 @@ class DatasetRecords(Sequence[DatasetRecord]):
 
     def __iter__(self) -> Iterator[DatasetRecord]:
         return map(self._read, self._order)
+
+    def columns(self) -> dict[str, list[Any]]:
+        """One list per field, metric and note, for `pandas.DataFrame` or `polars.DataFrame`.
+
+        >>> import treequest as tq
+        >>> answer = lambda parent: tq.Outcome("an answer", 0.7, metrics={"hidden": 0.6})
+        >>> table = tq.search_many({"a": answer, "b": answer}, budget=3).records.columns()
+        >>> table["problem"], table["metrics.hidden"]
+        (['a', 'b', 'a'], [0.6, 0.6, 0.6])
+        """
+        tables = [records.nested_columns() for _, records in self._problems]
+        rows = self._order.tolist()
+        table = {"problem": [self._problems[problem][0] for problem, _ in rows]}
+        for name in tables[0]:
+            table[name] = [tables[problem][name][call] for problem, call in rows]
+        return flat_columns(table)
 
     def __repr__(self) -> str:
         return f"DatasetRecords({len(self)} calls)"

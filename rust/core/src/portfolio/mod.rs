@@ -22,6 +22,8 @@ const PROBLEMS_PER_CALL: u32 = 4;
 const SETTLED: u32 = 32;
 /// A call waits for a busy action unless another gives this share of its gain for the money.
 const WORTH_NOT_WAITING: f64 = 0.5;
+/// While a price is awaited, one more call may run for every this many that have ended.
+const ENDED_PER_WORKER: u32 = 8;
 /// After this many gains a problem's own policy has enough to decide whether to draft.
 const GAINS_TO_DECIDE_ALONE: u32 = 3;
 
@@ -248,13 +250,14 @@ impl Portfolio {
         }
     }
 
-    /// While an action's first call is out, any other could be far dearer than it. So the running
-    /// calls then grow by only one for each that ends.
+    /// While an action's first call is out, any other could be far dearer than it. So few others
+    /// run, but more as calls end, in case that one hangs.
     fn should_wait_for_prices(&self, problem: &Problem, action: usize) -> bool {
         let is_first_try = self.beliefs.prices.is_untried(action) && self.running[action] == 0;
         problem.tries.len() > 1
             && !is_first_try
             && self.on_trial > 0
-            && self.all_running >= self.on_trial + self.beliefs.observed()
+            && self.all_running
+                >= self.on_trial + self.beliefs.observed().div_ceil(ENDED_PER_WORKER)
     }
 }
