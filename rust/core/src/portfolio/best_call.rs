@@ -1,12 +1,28 @@
 //! The call on one problem that should gain most for the money.
 
-use super::Allowance;
 use super::beliefs::Beliefs;
 use super::features::Problem;
+use super::{Allowance, Kind};
 use crate::stats::first_max;
 
 /// Each further call that a problem has left divides its surcharge by this.
 const SURCHARGE_DECAY: f64 = 4.0;
+/// After this many gains a problem's own policy has enough to decide whether to draft.
+const GAINS_TO_DECIDE_ALONE: u32 = 3;
+/// After this many answers whose scores differ, it may refine although drafts have gained more.
+/// Coarse scores hide what a chain of refinements gains until it is long, and no chain would be.
+const ANSWERS_TO_REFINE_ANYWAY: u32 = 4;
+
+/// How far a problem's own policy is held to the better of drafting and refining.
+pub fn kind(problem: &Problem, refines: bool) -> Kind {
+    let may_refine = problem.scores_differ && problem.answers >= ANSWERS_TO_REFINE_ANYWAY;
+    match refines {
+        _ if problem.gains >= GAINS_TO_DECIDE_ALONE => Kind::Either,
+        true => Kind::Refinement,
+        false if may_refine => Kind::Either,
+        false => Kind::Draft,
+    }
+}
 
 pub struct Judge<'a> {
     pub beliefs: &'a Beliefs,

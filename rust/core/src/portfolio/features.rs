@@ -64,6 +64,7 @@ pub struct Problem {
     pub answers: u32,
     /// The best merit.
     pub best: Option<f64>,
+    pub scores_differ: bool,
     pub gains: u32,
     pub calls_to_last_gain: u32,
     pub stale_refinements: u32,
@@ -128,6 +129,7 @@ impl Problem {
             tries.ended += 1;
         }
         self.stale_refinements = if refines { self.stale_refinements + 1 } else { 0 };
+        self.scores_differ |= merit.zip(self.best).is_some_and(|(merit, best)| merit != best);
         if merit > self.best && std::mem::replace(&mut self.best, merit).is_some() {
             (self.calls_to_last_gain, self.stale_refinements) = (self.ended, 0);
             self.gains += 1;

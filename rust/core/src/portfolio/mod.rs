@@ -24,8 +24,6 @@ const SETTLED: u32 = 32;
 const WORTH_NOT_WAITING: f64 = 0.5;
 /// While a price is awaited, one more call may run for every this many that have ended.
 const ENDED_PER_WORKER: u32 = 8;
-/// After this many gains a problem's own policy has enough to decide whether to draft.
-const GAINS_TO_DECIDE_ALONE: u32 = 3;
 
 /// Whether a call of an action may start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -241,11 +239,7 @@ impl Portfolio {
             if is_out_of_turn || self.should_wait_for_prices(problem, action) {
                 return None;
             }
-            let kind = match refines {
-                _ if problem.gains >= GAINS_TO_DECIDE_ALONE => Kind::Either,
-                true => Kind::Refinement,
-                false => Kind::Draft,
-            };
+            let kind = best_call::kind(problem, refines);
             return Some(Choice { problem: entry.problem(), action, kind });
         }
     }
