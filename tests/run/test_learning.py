@@ -10,6 +10,7 @@ import pytest
 
 import treequest as tq
 from support import ROOT, simulate_dataset
+from treequest.bench import TASKS
 from treequest.calls.simulation import SimulatedWorkers
 
 
@@ -65,6 +66,17 @@ def test_with_no_target_passed_problems_are_left_alone():
     assert all(it.best_score == 1 for it in result.values())
 
 
+def calls_of(result):
+    return [(it.problem, it.action, it.parent) for it in result.records]
+
+
+def test_units_and_direction_change_no_choice():
+    usual = tq.search_many(cascade(40), budget=500, target_score=1, seed=0)
+    problems = cascade(40, prices=(2**-20, 30 * 2**-20), scores=(9000, 7000))
+    other = tq.search_many(problems, budget=500, target_score=7000, direction="minimize", seed=0)
+    assert calls_of(other) == calls_of(usual)
+
+
 def test_a_resumed_run_remembers_the_lesson(tmp_path):
     options = {"budget": 1000, "target_score": 1, "checkpoint": tmp_path / "run.db"}
     tq.search_many(cascade(30), **options)
@@ -82,6 +94,32 @@ def test_it_learns_whether_to_refine(refining_helps):
     result = tq.search_many(dict.fromkeys(range(150), generate), budget=500, target_score=1)
     later = [it.parent >= 0 for it in result.records if it.call > 0]
     assert mean(refines == refining_helps for refines in later) > 0.85
+
+
+@pytest.mark.parametrize("unit", [1e-6, -1e6])
+def test_calls_go_to_the_problems_that_still_gain(unit):
+    def problem(name):
+        rng = random.Random(name)
+
+        def generate(parent):
+            level = rng.random() if parent is None else parent + (name % 2) * rng.gauss(0, 1)
+            return level, unit * (level + 5 * (name % 3))
+
+        return generate
+
+    direction = "maximize" if unit > 0 else "minimize"
+    problems = {name: problem(name) for name in range(20)}
+    result = tq.search_many(problems, budget=600, direction=direction, seed=0)
+    assert sum(result[name].calls for name in range(1, 20, 2)) > 450
+
+
+def test_refining_is_not_given_up_where_coarse_scores_hide_its_gains():
+    for seed in range(4):
+        problems = {
+            it: TASKS["climb-coarse"].make(random.Random(100 * seed + it)) for it in range(20)
+        }
+        result = tq.search_many(problems, budget=1000, seed=seed)
+        assert mean(it.best_score for it in result.values()) > 0.7
 
 
 def test_a_busy_cheap_model_is_waited_for():
