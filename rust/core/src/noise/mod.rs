@@ -7,6 +7,8 @@ mod estimates;
 mod lineage;
 mod origin;
 mod readings;
+#[cfg(test)]
+mod tests;
 mod timeline;
 mod worth;
 
