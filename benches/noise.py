@@ -1,6 +1,6 @@
 """Noisy scores: how good the winner really is, and how honest its reported score.
 
-    python benches/noise.py [--runs 200] [--ratings gpt4_judge_ratings.json] [TABLE ...]
+    python benches/noise.py [--runs 200] [--ratings gpt4_judge_ratings.json] [--only kinds ...]
 
 Every figure comes from `tq.search`. Money is counted in whole calls: an answer with its first score
 costs 1. Qualities are in standard deviations of the drafts, whose mean is 0.
@@ -18,8 +18,10 @@ from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
 import treequest as tq
+from treequest.tables import markdown
 
-FIRST_SEED = 1_000_000
+FIRST_SEED = 2_000_000
+TABLES = ["kinds", "settings", "quiet", "speed"]
 FINALISTS, HALVING_SHARE = 8, 0.1
 
 
@@ -190,16 +192,15 @@ def play(
 
 
 def print_table(title: str, rows: Iterable[tuple[str, Any, Setting]], runs: int) -> None:
-    print(f"\n{title}\n")
-    for index, (name, make_world, setting) in enumerate(rows):
+    lines = []
+    for name, make_world, setting in rows:
         plays = [play(make_world, setting, FIRST_SEED + run) for run in range(runs)]
         means = {column: fmean(it[column] for it in plays) for column in plays[0]}
-        cells = {column: f"{mean:.2f}" for column, mean in means.items()}
+        cells = {column: f"{mean:.2f}".replace("nan", "") for column, mean in means.items()}
         cells["`rescore`"] += f" ± {stdev(it['`rescore`'] for it in plays) / math.sqrt(runs):.2f}"
         cells.update(Covered=f"{means['Covered']:.0%}", Measuring=f"{means['Measuring']:.1%}")
-        if index == 0:
-            print(f"| | {' | '.join(cells)} |\n|{'---|' * (len(cells) + 1)}")
-        print(f"| {name} | {' | '.join(cells.values())} |", flush=True)
+        lines.append([name, *cells.values()])
+    print(markdown([title, *cells], lines), end="\n\n", flush=True)
 
 
 def worlds(
@@ -220,8 +221,8 @@ def replays(path: Path) -> Callable[[random.Random], Replayed]:
 
 
 def print_speed() -> None:
-    print("\nCPU time per call\n\n| Money | Plain | `rescore` | Ratio |\n|---|---|---|---|")
-    for money in (1_000, 10_000, 100_000):
+    lines = []
+    for money in (1_000, 10_000, 100_000, 1_000_000):
         microseconds = []
         for price in (None, 0.2):
             world = Simulated(REFINEMENTS["helps weak answers"], 1.0, random.Random(0))
@@ -229,12 +230,13 @@ def print_speed() -> None:
             calls = search(world, money, 0, price).calls
             microseconds.append(1e6 * (time.process_time() - start) / calls)
         plain, ours = microseconds
-        print(f"| {money:,} | {plain:.0f} µs | {ours:.0f} µs | {ours / plain:.1f} |")
+        lines.append([f"{money:,}", f"{plain:.0f} µs", f"{ours:.0f} µs", f"{ours / plain:.1f}"])
+    print(markdown(["Money", "Plain, per call", "`rescore`, per call", "Ratio"], lines), end="\n\n")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=["kinds", "settings", "quiet", "speed"])
+    parser.add_argument("--only", nargs="*", choices=TABLES, default=TABLES)
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--ratings", type=Path, help="recorded GPT-4 ratings, to replay")
     arguments, usual = parser.parse_args(), Setting()
@@ -259,10 +261,10 @@ def main() -> None:
             ("No noise, measuring costs 1", worlds(Simulated, 0), replace(usual, price=1)),
         ],
     }
-    for title in arguments.tables:
+    for title in arguments.only:
         if title == "speed":
             print_speed()
-        elif title != "ratings":
+        else:
             print_table(title.capitalize(), tables[title], arguments.runs)
     if arguments.ratings:
         replay = replays(arguments.ratings)

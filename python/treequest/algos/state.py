@@ -36,7 +36,7 @@ class SearchState(Generic[NodeStateT]):
 
     def __repr__(self) -> str:
         best = self.tree.best()
-        return f"{type(self).__name__}(nodes={len(self.tree) - 1}, best={best and best.score})"
+        return f"{type(self).__name__}(nodes={len(self.tree) - 1}, best={best and best.estimate})"
 
     def _repr_html_(self) -> str:
         from treequest.vis.summary import summary_html

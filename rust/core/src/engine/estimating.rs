@@ -3,9 +3,10 @@
 use super::Engine;
 use crate::calls::Calls;
 use crate::history::Mark;
-use crate::ids::NodeId;
+use crate::ids::{ActionId, NodeId};
 use crate::noise::Estimates;
 use crate::objective::{UNSCORED, scored};
+use crate::policy::Config;
 use crate::tree::Tree;
 
 /// Made on first use, so that a search which never measures pays nothing.
@@ -14,7 +15,7 @@ pub(super) struct Noisy {
     present: Estimates,
     /// For older handles, so that reading one does not undo the present.
     past: Estimates,
-    /// The tree with estimates for scores, as of the fit that is named.
+    /// The tree with most of the luck taken out of its scores, as of the fit that is named.
     believed: Tree,
     believed_fit: Option<u64>,
 }
@@ -72,6 +73,14 @@ impl Engine {
         estimates.ranked().take(count).filter_map(with_score).collect()
     }
 
+    /// The node that `FrugalSearch` would have refined for `parent`, had it seen the latest scores.
+    pub(super) fn stand_in(&self, parent: NodeId, action: ActionId) -> NodeId {
+        let is_frugal = matches!(*self.config, Config::FrugalSearch(_));
+        let noisy = self.noisy.as_deref().filter(|it| is_frugal && it.believed().is_some());
+        let overtaker = noisy.and_then(|it| it.present.overtaker(parent));
+        overtaker.filter(|&node| !self.calls.is_barred(node, action)).unwrap_or(parent)
+    }
+
     /// Keeps the believed tree up to date. A new fit changes all its scores, so the policy is reset.
     pub(super) fn revise_beliefs(&mut self) {
         if self.calls.measurements().is_empty() {
@@ -87,7 +96,7 @@ impl Engine {
             (self.policy, self.observed) = (None, 1);
         }
         for node in tree.nodes_from(NodeId(noisy.believed.size())) {
-            let merit = noisy.present.settled_merit(node);
+            let merit = noisy.present.shown_merit(node);
             let score = merit.map_or(UNSCORED, |merit| tree.objective().merit(merit));
             let parent = tree.parent(node).unwrap_or(NodeId::ROOT);
             noisy.believed.push(parent, tree.action(node), score, tree.trial(node));

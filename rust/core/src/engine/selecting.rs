@@ -45,6 +45,7 @@ impl Engine {
             None => match policy.select(&view, rng) {
                 Selection::Expand(parent, action) => {
                     let (parent, action) = detour(&view, parent, action);
+                    let parent = self.stand_in(parent, action);
                     return Ok(Proposal { parent, action, plan: None });
                 }
                 Selection::Plan(nodes) => {

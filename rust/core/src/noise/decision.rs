@@ -5,18 +5,19 @@ use rustc_hash::FxHashMap;
 use super::estimates::{CONTENDERS, Estimates};
 use crate::ids::NodeId;
 
-/// The noise is probed once there are this many answers, with at most this share of the spending,
-/// until it has been seen in this many repeats.
+/// The noise is probed once there are this many answers, with at most this share of the spending
+/// (more at the end), until it has been seen in this many repeats.
 const ANSWERS_BEFORE_PROBING: usize = 3;
-const PROBING_SHARE: f64 = 0.25;
+const PROBING_SHARE: f64 = 0.12;
+const FINAL_PROBING_SHARE: f64 = 0.3;
 const REPEATS_TO_LEARN: f64 = 4.0;
 /// Only the better answers may be noisy, so a search that has seen no noise checks a few leaders.
 const CHECKING_SHARE: f64 = 0.02;
 const MOST_CHECKS: f64 = 8.0;
 /// The share that is kept for the finalists, in a search of a hundred answers whose measurements
 /// cost a fifth as much. It grows with their price, and shrinks in a longer search.
-const RESERVE_SHARE: f64 = 0.1;
-const RESERVE_PRICE_POWER: f64 = 0.2;
+const RESERVE_SHARE: f64 = 0.08;
+const RESERVE_PRICE_POWER: f64 = 0.1;
 const RESERVE_LENGTH_POWER: f64 = 0.2;
 /// For its price, a measurement must be worth this many times an answer. The bar is high at first,
 /// since a leader may yet be overtaken, and low at the end, when a new answer cannot be settled.
@@ -28,7 +29,9 @@ const FINAL_BAR: f64 = 0.02;
 const WINNER_SCORES: f64 = 4.0;
 const TRUSTED_SCORES: f64 = 3.0;
 const TARGET_SCORES: f64 = 16.0;
-const CHILDREN_PER_SCORE: f64 = 2.0;
+/// A node is often refined once it has this many children per score.
+const CHILDREN_PER_SCORE: f64 = 4.0;
+/// This many of the latest measurements are looked through for a tie to break.
 const TIES_REMEMBERED: usize = 8;
 /// Measurements that are free still take time.
 const MOST_PER_ANSWER: usize = 4;
@@ -95,7 +98,7 @@ impl Estimates {
         let is_final = situation.left < 1.0 + reserve - 1e-9;
         let node = self.ranked().next().and_then(|leader| {
             (self.confirmation(leader, situation))
-                .or_else(|| self.probe(leader, situation))
+                .or_else(|| self.probe(leader, situation, is_final))
                 .or_else(|| self.worthwhile(leader, situation, is_final))
         });
         if !is_final {
@@ -129,19 +132,20 @@ impl Estimates {
     }
 
     /// A node to measure for the sake of learning the noise.
-    fn probe(&self, leader: NodeId, situation: &Situation) -> Option<NodeId> {
+    fn probe(&self, leader: NodeId, situation: &Situation, is_final: bool) -> Option<NodeId> {
         let scores = |node| self.scores_expected(node, situation);
         let repeats = self.repeats() as f64 + situation.all_running();
         let fits_in = |share: f64| (repeats + 1.0) * situation.price <= share * situation.spent;
+        let share = if is_final { FINAL_PROBING_SHARE } else { PROBING_SHARE };
         let wanted =
             self.noise.map_or_else(|| self.proof_of_no_noise() as f64, |_| REPEATS_TO_LEARN);
-        if repeats < wanted && self.answers() >= ANSWERS_BEFORE_PROBING && fits_in(PROBING_SHARE) {
+        if repeats < wanted && self.answers() >= ANSWERS_BEFORE_PROBING && fits_in(share) {
             let open = self.ranked().take(CONTENDERS).filter(|&node| scores(node).is_finite());
             let best = open.take(ANSWERS_BEFORE_PROBING);
             return best.min_by(|&one, &other| scores(one).total_cmp(&scores(other)));
         }
         let may_check = (repeats < MOST_CHECKS && fits_in(CHECKING_SHARE))
-            || (situation.is_last_chance_for(1.0) && fits_in(PROBING_SHARE));
+            || (situation.is_last_chance_for(1.0) && fits_in(share));
         (self.noise.is_none() && may_check && scores(leader) == 1.0).then_some(leader)
     }
 

@@ -31,10 +31,10 @@ const FARTHEST: f64 = 1e15;
 #[derive(Default)]
 pub struct Estimates {
     position: Position,
-    /// By node: its first score, its estimate, and its estimate at the last fit or on arrival.
+    /// By node: its first score, its estimate, and what policies are shown for it.
     first: Vec<f64>,
     merit: Vec<f64>,
-    settled: Vec<f64>,
+    shown: Vec<f64>,
     ranking: BTreeSet<Ranked<NodeId>>,
     /// The lowest and the highest of all scores.
     bounds: Option<(f64, f64)>,
@@ -63,7 +63,9 @@ impl Estimates {
             } else if scored(self.first[node.index()]).is_some() {
                 self.update(node);
             }
-            self.settled.extend_from_slice(&self.merit[self.settled.len()..]);
+            for node in self.shown.len()..self.merit.len() {
+                self.shown.push(self.halfway(NodeId(node as u32)));
+            }
         }
     }
 
@@ -99,7 +101,7 @@ impl Estimates {
         nodes.iter().for_each(|&node| self.merit[node.index()] = self.estimate(node));
         self.ranking =
             nodes.iter().map(|&tie| Ranked { score: self.merit[tie.index()], tie }).collect();
-        self.settled.clear();
+        self.shown.clear();
     }
 
     /// Takes in one node's new score, between fits.
@@ -139,6 +141,15 @@ impl Estimates {
         estimate.max(bounds.0).min(bounds.1) + 0.0
     }
 
+    /// Between a node's estimate and the mean of its own scores. Estimates alone keep each child so
+    /// near to its parent that a policy could not tell how often refining works.
+    fn halfway(&self, node: NodeId) -> f64 {
+        match (self.noise, self.merit(node)) {
+            (Some(noise), Some(merit)) => merit.midpoint(noise.summarise(self.scores(node)).mean),
+            _ => self.merit[node.index()],
+        }
+    }
+
     fn rank(&mut self, node: NodeId) {
         let merit = self.estimate(node);
         let earlier = std::mem::replace(&mut self.merit[node.index()], merit);
@@ -172,13 +183,21 @@ impl Estimates {
         scored(self.merit[node.index()])
     }
 
-    /// Names the last fit, if there is noise. Until the next, `settled_merit` does not change.
+    /// Names the last fit, if there is noise. Until the next, `shown_merit` does not change.
     pub fn fit_id(&self) -> Option<u64> {
         self.position.last_fit.map(|(scores, _)| scores)
     }
 
-    pub fn settled_merit(&self, node: NodeId) -> Option<f64> {
-        scored(self.settled[node.index()])
+    /// What policies take for a node's merit, as of the last fit or of its arrival.
+    pub fn shown_merit(&self, node: NodeId) -> Option<f64> {
+        scored(self.shown[node.index()])
+    }
+
+    /// The leader, if it has passed this node since policies were shown the two.
+    pub fn overtaker(&self, node: NodeId) -> Option<NodeId> {
+        let leader = self.ranked().next()?;
+        let was_behind = self.shown[leader.index()] <= self.shown[node.index()];
+        (was_behind && self.halfway(leader) > self.halfway(node)).then_some(leader)
     }
 
     /// How often a node was scored again, after its first score.

@@ -18,6 +18,9 @@ const PRIOR_HERITABILITY: f64 = 0.85;
 const PRIOR_STEP_SHARE: f64 = 0.2;
 /// The median size of a standard normal variable.
 const MEDIAN_DEVIATION: f64 = 0.6745;
+/// Real qualities meet ceilings, which a normal step does not. Estimates are lowered by this many
+/// of their deviations, so that the winner's is about right with a ceiling or without.
+const CEILING_ALLOWANCE: f64 = 0.3;
 const FITTING_ROUNDS: usize = 6;
 /// Between fits, a new score reaches this many nodes: its own, and the nearest ancestors.
 const NODES_TOLD: usize = 6;
@@ -116,9 +119,10 @@ impl Lineage {
         member.subtree().update(member.prior)
     }
 
-    /// How far the posterior lies above the mean of the node's own scores.
+    /// How far the node's estimate lies above the mean of its own scores.
     pub fn correction(&self, node: NodeId) -> f64 {
-        self.posterior(node).mean - self.members[node.index()].own.mean()
+        let Normal { mean, variance } = self.posterior(node);
+        mean - CEILING_ALLOWANCE * variance.sqrt() - self.members[node.index()].own.mean()
     }
 
     pub fn is_outlier(&self, node: NodeId) -> bool {

@@ -72,7 +72,7 @@ fn a_search_has_the_same_estimates_however_it_is_read() {
                     (
                         node,
                         estimates.merit(node),
-                        estimates.settled_merit(node),
+                        estimates.shown_merit(node),
                         estimates.error(node),
                     )
                 };
