@@ -110,7 +110,7 @@ def test_with_no_noise_it_soon_stops_and_reports_the_plain_score(view):
         assert 0 < sum(it.cost for it in measurements(result)) < 0.05 * result.cost
         assert (result.best_score, result.best_error) == (view(result.best_state), 0)
         assert result.best_score == max(node.score for node in result.tree.get_nodes()[1:])
-    assert len(measurements(World(0, noise=0, view=view).search(max_cost=400))) <= 9
+    assert len(measurements(World(0, noise=0, view=view).search(max_cost=400))) <= 13
 
 
 def test_two_equal_ratings_do_not_prove_that_there_is_no_noise():
@@ -259,7 +259,7 @@ def test_a_resumed_search_keeps_its_measurements_and_estimates(tmp_path):
     assert summary(pickle.loads(pickle.dumps(first.search_tree)).tree) == summary(first.tree)
     again = world.search(max_cost=first.cost, rescore=False, **options)
     assert (again.best_score, again.best_error) == (first.best_score, first.best_error)
-    longer = world.search(max_cost=55, **options)
+    longer = world.search(max_cost=80, **options)
     assert [it.score for it in measurements(longer)] == world.measured
     assert len(world.measured) > len(measurements(first))
     assert longer.cost == pytest.approx(world.bill)

@@ -316,9 +316,9 @@ def test_the_page_and_the_commands_go_by_estimates(show, tmp_path):
     assert best is not luckiest
     page = show(result.search_tree)
     expect_selected(page, f"Node {best.expand_idx}")
-    times = f"{best.measurements + 1} times"
+    times = f"{best.measurements}x"
     assert f"± {best.error:.2g}" in page.inner_text("#facts") and times in page.inner_text("#facts")
-    line = f"1. score {best.estimate:.6g} +/- {best.error:.2g} (measured {times}, "
+    line = f"1. score {best.estimate:.6g} +/- {best.error:.2g} (measured again {times}, "
     line += f"node {best.expand_idx},"
     assert line in CliRunner().invoke(main, ["show", str(path)]).output
     CliRunner().invoke(main, ["render", str(path), "-f", "md"])

@@ -59,8 +59,7 @@ def _search_lines(search: FollowedSearch, alive: bool, top: int) -> Iterator[str
         if node.error is not None:
             score += f" +/- {node.error:.2g}"
         if tree.measurements:
-            times = f"{node.measurements + 1} times" if node.measurements else "once"
-            place = f"measured {times}, {place}"
+            place = f"measured again {node.measurements}x, {place}"
         yield from ["", f"{rank}. score {score} ({place})"]
         yield textwrap.indent(str(node.state), "   ")
 

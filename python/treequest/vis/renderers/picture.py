@@ -78,7 +78,7 @@ def plan_picture(
         color = ROOT_COLOR if is_root else UNSCORED_COLOR if score is None else colors[score]
         label = None if is_root else text_of(score)
         if measurements and measurements[row]:
-            label = f"{label} (measured {measurements[row] + 1} times)"
+            label = f"{label} (measured again {measurements[row]}x)"
         text = short_label(texts[row], label_length)
         boxes.append(Box(ids[row], label, text, color, row in on_path, parent_id, action, bridge))
 

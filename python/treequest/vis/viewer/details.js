@@ -95,7 +95,8 @@ function scoreFacts(row) {
   if (!hasColumn("estimate")) return [["Score", +scoreText(first) === first ? "" : first]];
   return [
     ["Estimate", scoreText(scores[row]) + (error === null ? "" : ` ± ${+error.toPrecision(2)}`)],
-    ["Measured", `${measured ? `${count(measured + 1)} times, first` : "once,"} as ${scoreText(first)}`],
+    ["First score", scoreText(first)],
+    ["Measured again", `${count(measured)}x`],
   ];
 }
 

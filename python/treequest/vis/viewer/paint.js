@@ -194,7 +194,7 @@ class Painter {
       { text: hidden && `+${brief}`, color: ink.running, whole: true, act: () => expand(row) },
       { text: failed && `✕${failed}`, color: ink.failed, whole: true },
       { text: running && `◌${running}`, color: ink.running, whole: true },
-      { text: measured && `×${measured + 1}`, color: ink.muted, whole: true },
+      { text: measured && `×${measured}`, color: ink.muted, whole: true },
       { text: answerPlaces?.has(ids[row]) && "✓", color: ink.accent, whole: true },
       {
         text: captionOf(row),

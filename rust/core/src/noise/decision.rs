@@ -12,8 +12,8 @@ const PROBING_SHARE: f64 = 0.12;
 const FINAL_PROBING_SHARE: f64 = 0.3;
 const REPEATS_TO_LEARN: f64 = 4.0;
 /// Only the better answers may be noisy, so a search that has seen no noise checks a few leaders.
-const CHECKING_SHARE: f64 = 0.02;
-const MOST_CHECKS: f64 = 8.0;
+const CHECKING_SHARE: f64 = 0.035;
+const MOST_CHECKS: f64 = 12.0;
 /// The share that is kept for the finalists, in a search of a hundred answers whose measurements
 /// cost a fifth as much. It grows with their price, and shrinks in a longer search.
 const RESERVE_SHARE: f64 = 0.08;
@@ -75,11 +75,13 @@ impl Situation<'_> {
         self.measuring.values().map(|&count| f64::from(count)).sum()
     }
 
-    fn reserve(&self) -> f64 {
+    /// With many calls at once, the noise may not have been probed before the end.
+    fn reserve(&self, probes_owed: f64) -> f64 {
         let total = self.spent + self.left;
         let share = RESERVE_SHARE * (5.0 * self.price).powf(RESERVE_PRICE_POWER);
         if total.is_finite() {
             100.0 * share * (total / 100.0).powf(1.0 - RESERVE_LENGTH_POWER)
+                + probes_owed.min(self.answers_running.into()) * self.price
         } else {
             0.0
         }
@@ -94,7 +96,8 @@ impl Situation<'_> {
 impl Estimates {
     pub fn decide(&self, situation: &Situation) -> Decision {
         let may_be_noisy = self.noise.is_some() || self.repeats() < self.proof_of_no_noise();
-        let reserve = if may_be_noisy { situation.reserve() } else { situation.price };
+        let probes_owed = (REPEATS_TO_LEARN - self.repeats() as f64).max(0.0);
+        let reserve = if may_be_noisy { situation.reserve(probes_owed) } else { situation.price };
         let is_final = situation.left < 1.0 + reserve - 1e-9;
         let node = self.ranked().next().and_then(|leader| {
             (self.confirmation(leader, situation))
@@ -145,8 +148,8 @@ impl Estimates {
             return best.min_by(|&one, &other| scores(one).total_cmp(&scores(other)));
         }
         let may_check = (repeats < MOST_CHECKS && fits_in(CHECKING_SHARE))
-            || (situation.is_last_chance_for(1.0) && fits_in(share));
-        (self.noise.is_none() && may_check && scores(leader) == 1.0).then_some(leader)
+            || (situation.is_last_chance_for(1.0) && fits_in(share) && scores(leader) == 1.0);
+        (self.noise.is_none() && may_check && scores(leader) < wanted).then_some(leader)
     }
 
     /// A node that draws refinements on the strength of very few scores.
