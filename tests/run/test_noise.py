@@ -119,22 +119,25 @@ def test_two_equal_ratings_do_not_prove_that_there_is_no_noise():
 
 
 def test_a_lucky_node_does_not_soak_up_the_refinements():
-    def refinements_of_the_lucky_line(**options):
-        rng, lucky = random.Random(0), iter([8.0])
+    def refinements_of_the_lucky_line(seed, measures):
+        rng, lucky = random.Random(seed), iter([3.0])
+
+        def score(quality):
+            return rng.gauss(quality, 0.7)
 
         def generate(parent):
-            luck = next(lucky, None)
-            quality = -2.0 if luck else rng.gauss(0, 1) if parent is None else parent - 0.01
-            return quality, luck or rng.gauss(quality, 0.7)
+            if luck := next(lucky, None):
+                return 0.0, luck
+            quality = rng.gauss(0, 1) if parent is None else rng.gauss(parent, 0.1)
+            return quality, score(quality)
 
-        result = tq.search(generate, budget=150, seed=0, **options)
-        return result.best_state, len(result.tree.get_node(0).get_subtree_nodes()) - 1
+        result = tq.search(generate, budget=100, seed=seed, rescore=measures and score)
+        return len(result.tree.get_node(0).get_subtree_nodes()) - 1
 
-    rng = random.Random(1)
-    assert refinements_of_the_lucky_line()[0] == -2
-    best, refinements = refinements_of_the_lucky_line(rescore=lambda it: rng.gauss(it, 0.7))
-    assert best > 0
-    assert refinements <= 5
+    plain, ours = (
+        [refinements_of_the_lucky_line(seed, it) for seed in range(20)] for it in (False, True)
+    )
+    assert fmean(ours) < fmean(plain) / 3
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(2**-40, 0), (2**900, 0), (1, 2**20), (-1, 0)])
@@ -359,8 +362,9 @@ def test_a_judge_that_turns_calls_away_is_waited_for():
 
 
 def test_free_measurements_do_not_go_on_for_ever():
-    result = World(0, price=0.0).search(max_cost=20)
-    assert 10 < len(measurements(result)) <= 100
+    counts = [len(measurements(World(seed, price=0.0).search(max_cost=20))) for seed in range(10)]
+    assert fmean(counts) > 20
+    assert max(counts) <= 100
 
 
 @pytest.mark.parametrize(

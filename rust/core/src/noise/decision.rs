@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::estimates::{CONTENDERS, Estimates};
+use super::worth::MOST_SCORES;
 use crate::ids::NodeId;
 
 /// The noise is probed once there are this many answers, with at most this share of the spending
@@ -24,6 +25,8 @@ const RESERVE_LENGTH_POWER: f64 = 0.2;
 const EARLY_BAR: f64 = 2.0;
 const EARLY_BAR_PRICE_POWER: f64 = 0.5;
 const FINAL_BAR: f64 = 0.02;
+/// However clear its lead, the winner gets this share of the reserve, to sharpen its estimate.
+const WINNER_SHARE: f64 = 0.15;
 /// The scores wanted of the winner, of a leader that is far ahead of its parent or a node that is
 /// often refined, and at most of one that may have reached the target.
 const WINNER_SCORES: f64 = 4.0;
@@ -179,9 +182,9 @@ impl Estimates {
         }
         let Situation { price, left, .. } = *situation;
         let scores = self.scores_expected(leader, situation);
-        let is_owed = is_final
-            && scores < WINNER_SCORES
-            && situation.is_last_chance_for(WINNER_SCORES - scores);
+        let wanted =
+            (WINNER_SHARE * situation.reserve(0.0) / price).clamp(WINNER_SCORES, MOST_SCORES);
+        let is_owed = is_final && scores < wanted && situation.is_last_chance_for(wanted - scores);
         if is_owed || (scores < TRUSTED_SCORES && self.lineage.is_outlier(leader)) {
             return Some(leader);
         }

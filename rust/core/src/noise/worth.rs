@@ -10,7 +10,7 @@ use crate::stats::first_max;
 /// Measuring the leader also sharpens the score that is reported, and guides its refinements.
 const LEADER_WEIGHT: f64 = 1.5;
 /// The error of this many scores is a sixteenth of the noise. The cap bounds the work per score.
-const MOST_SCORES: f64 = 256.0;
+pub const MOST_SCORES: f64 = 256.0;
 /// The numbers of measurements that might follow a new answer.
 const FOLLOW_UPS: [f64; 3] = [0.0, 2.0, 6.0];
 /// However stalled a search of n answers looks, the next is worth this many spreads over n.
