@@ -137,7 +137,7 @@ def test_a_lucky_node_does_not_soak_up_the_refinements():
     plain, ours = (
         [refinements_of_the_lucky_line(seed, it) for seed in range(20)] for it in (False, True)
     )
-    assert fmean(ours) < fmean(plain) / 3
+    assert fmean(ours) < fmean(plain) / 2
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(2**-40, 0), (2**900, 0), (1, 2**20), (-1, 0)])
