@@ -28,16 +28,18 @@ class Refitted(tq.FrugalSearch[Any]):
         return {"weights": self.weights}
 
 
-def family(record: Path) -> str:
-    """Records from one system resemble each other, so they are left out together."""
-    return record.stem.split("_")[0]
+def family(record: Path, records: list[Path]) -> str:
+    """Records from one system resemble each other, so they go together. So do all the lone ones."""
+    system = record.stem.split("_")[0]
+    return system if sum(it.stem.split("_")[0] == system for it in records) > 1 else "others"
 
 
-def fitted_without(left_out: str, records: list[Path], folder: Path) -> Refitted:
+def fitted_without(unseen: Path, records: list[Path], folder: Path) -> Refitted:
     """A fit takes minutes, so `folder` keeps it."""
+    left_out = family(unseen, records)
     file = folder / f"without-{left_out}.json"
     if not file.exists():
-        others = [str(record) for record in records if family(record) != left_out]
+        others = [str(record) for record in records if family(record, records) != left_out]
         folder.mkdir(parents=True, exist_ok=True)
         file.write_bytes(subprocess.run([*FIT, *others], check=True, stdout=subprocess.PIPE).stdout)
     return Refitted(json.loads(file.read_text()))
@@ -72,7 +74,7 @@ def main(records: Path | None, held_out: Path | None, **options: Any) -> None:
         return
     files, cases = sorted(records.glob("*.json")), {}
     for file in files:
-        frugal = fitted_without(family(file), files, held_out) if held_out else tq.FrugalSearch()
+        frugal = fitted_without(file, files, held_out) if held_out else tq.FrugalSearch()
         cases[file.stem] = recorded(file), frugal
     print_table(cases, budget=100, **options)
 

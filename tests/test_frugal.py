@@ -84,8 +84,13 @@ def test_running_trials_spread_a_batch():
     for draft, refined in [(0.3, 0.6), (0.35, 0.59)]:
         algo.add_result(state, ("x", draft), action="a")
         algo.add_result(state, ("x", refined), parent=len(state.tree) - 2, action="a")
-    parents = Counter(trial.node_to_expand for trial in algo.ask_batch(state, 300, ["a"])[1])
-    assert min(parents[1], parents[3], parents[-1]) > 10
+    alone = Counter()
+    for _ in range(1000):
+        state, trial = algo.ask(state, ["a"])
+        alone[trial.node_to_expand] += 1
+        state = algo.fail(state, trial.trial_id)
+    together = Counter(trial.node_to_expand for trial in algo.ask_batch(state, 1000, ["a"])[1])
+    assert together[3] > 2 * alone[3] and together[-1] > 0 and together[1] < alone[1]
 
 
 @pytest.mark.parametrize("task", ["specialists-ceiling", "ceiling-coarse", "mixed"])
