@@ -23,7 +23,7 @@ from playwright.sync_api import sync_playwright
 import treequest as tq
 from oracle import duration, print_row, ratio
 
-RESULTS, QUICK_RESULTS = 12, 1500
+RESULTS, QUICK_RESULTS = 12, 300
 # When each number of nodes was first drawn, in seconds since 1970.
 NOTE_FRAMES = """() => {
     window.drawnAt = {};

@@ -44,5 +44,6 @@ function readFilters() {
 }
 
 function findMatches() {
-  view.matches = ranking.filter((row) => view.passes[row] && row <= view.time);
+  const isAll = !view.filtering && view.time === size - 1;
+  view.matches = isAll ? ranking : ranking.filter((row) => view.passes[row] && row <= view.time);
 }

@@ -31,12 +31,12 @@ function showLegend() {
   byId("legend").hidden = !scoredCount;
   if (!scoredCount) return;
   // A function's colours are known only at the scores that it was given.
-  const samples = ranking
-    .filter(isScored)
-    .filter((_, rank) => rank % Math.ceil(size / settings.palette.length) === 0)
-    .reverse();
+  const samples = () =>
+    ranking
+      .filter((row, rank) => isScored(row) && rank % Math.ceil(size / settings.palette.length) === 0)
+      .reverse();
   const stopOf = (row) => `${colorOf(row)} ${100 * rankShare(scores[row])}%`;
-  const stops = hasColumn("color") ? Array.from(samples, stopOf) : settings.palette;
+  const stops = hasColumn("color") ? Array.from(samples(), stopOf) : settings.palette;
   byId("ramp").style.background = `linear-gradient(to right, ${stops})`;
   byId("low").textContent = scoreText(meritOf(distinctMerits.at(-1)));
   byId("high").textContent = scoreText(meritOf(distinctMerits[0]));

@@ -47,19 +47,25 @@ const isPartial = (row) => answerPlaces !== null && !answerPlaces.has(ids[row]);
 
 function rankNodes() {
   const given = column(hasColumn("estimate") ? "estimate" : "score");
-  scores = new Float64Array(given.map((score) => score ?? NaN));
+  const merits = new Float64Array(size);
+  [scores, scoredCount] = [new Float64Array(size), 0];
+  for (let row = 0; row < size; row++) {
+    scores[row] = given[row] ?? NaN;
+    merits[row] = isScored(row) ? meritOf(scores[row]) : -Infinity;
+    scoredCount += isScored(row);
+  }
+  // An array that is nearly in order sorts in linear time, so an update starts from the last order.
+  const known = received && ranks?.length <= size ? ranks.length : 0;
+  const order = [];
+  for (let rank = 0; known && rank < ranking.length; rank++) order.push(ranking[rank]);
+  for (let row = known; row < size; row++) if (!isRoot(row)) order.push(row);
+  order.sort((a, b) => merits[b] - merits[a] || a - b);
+
   answerPlaces = header.answers && new Map(header.answers.map((id, place) => [id, place]));
-  const [scored, merits] = [everyRow.filter(isScored), scores.map(meritOf)];
-  scored.sort((a, b) => merits[b] - merits[a] || a - b);
-  const unscored = everyRow.filter((row) => !isScored(row) && !isRoot(row));
-  scoredCount = scored.length;
-  ranking = new Int32Array(scoredCount + unscored.length);
-  ranking.set(scored);
-  ranking.set(unscored, scoredCount);
   const placeOf = (row) => answerPlaces.get(ids[row]) ?? size;
-  if (answerPlaces) ranking.sort((a, b) => placeOf(a) - placeOf(b));
-  ranks = new Int32Array(size).fill(size);
-  ranking.forEach((row, rank) => (ranks[row] = rank));
+  if (answerPlaces) order.sort((a, b) => placeOf(a) - placeOf(b));
+  [ranking, ranks] = [new Int32Array(order), new Int32Array(size).fill(size)];
+  for (let rank = 0; rank < ranking.length; rank++) ranks[ranking[rank]] = rank;
 
   [subtreeRanks, subtreeSizes] = [ranks.slice(), new Int32Array(size).fill(1)];
   for (let row = size - 1; row >= 0; row--) {
@@ -96,15 +102,16 @@ function readTrials() {
   }
 }
 
-let hasRecords = false;
+/** By row, the call that made it. Null if no call is on record. */
+let makers = null;
 /** Where calls are on record, a node with none was given to the search as a start. */
-const tookCall = (row) => !isRoot(row) && (!hasRecords || cell("call", row) !== null);
+const tookCall = (row) => (makers ? Number.isInteger(makers[row]) : !isRoot(row));
 
 /** Calls are numbered in the order that they ended, the failed ones and measurements included. */
 function countCalls() {
   [calls, spent, callCount, totalCost] = [new Int32Array(size), new Float64Array(size), 0, 0];
-  hasRecords = column("call").some(Number.isInteger);
-  const costs = column("cost");
+  const [recorded, costs] = [column("call"), column("cost")];
+  makers = recorded.some(Number.isInteger) ? recorded : null;
   for (let row = 0, next = 0; row < size; row++) {
     calls[row] = callCount += tookCall(row);
     spent[row] = totalCost += costs[row] ?? 0;

@@ -9,13 +9,15 @@ let distinctMerits;
 let scoreText;
 
 function readScale() {
-  const merits = Float64Array.from(ranking.filter(isScored), (row) => meritOf(scores[row]));
-  distinctMerits = merits
-    .sort()
-    .reverse()
-    .filter((merit, index) => merit !== merits[index - 1]);
+  const merits = [];
+  for (let rank = 0; rank < ranking.length; rank++) {
+    if (isScored(ranking[rank])) merits.push(meritOf(scores[ranking[rank]]));
+  }
+  // Only a workflow ranks its nodes in another order.
+  if (answerPlaces) merits.sort((a, b) => b - a);
+  distinctMerits = merits.filter((merit, index) => !index || merit !== merits[index - 1]);
   scoreText = formatThatSeparates(
-    Array.from(distinctMerits.subarray(0, LABELS.compared), meritOf),
+    distinctMerits.slice(0, LABELS.compared).map(meritOf),
     distinctMerits.every(Number.isInteger),
   );
 }

@@ -1,6 +1,6 @@
 // Where the page's data comes from: its own blocks, or the server of `treequest watch`.
 
-const POLL_MILLISECONDS = 200;
+const POLL_MILLISECONDS = 150;
 
 const live = {
   /** What the server has sent so far, in its own terms. */
