@@ -19,6 +19,7 @@ HIDDEN = "[hidden]"
 _SECRET_VARIABLE = re.compile("(?:KEY|TOKEN|SECRET|PASSWORD)(?!.*_(?:DIR|FILE|PATH)$)", re.I)
 _KEY_PREFIXES = ("sk-", "hf_", "AIza", "gsk_", "xai-", "pplx-", "nvapi-", "ghp_", "github_pat_")
 _KEY_LABELS = ("Bearer ", "?key=", "&key=", "api_key=", "api-key=")
+_KEY_STARTS = _KEY_PREFIXES + _KEY_LABELS
 _KEY_FORMAT = re.compile(
     rf"(?<![A-Za-z0-9])(?:{'|'.join(_KEY_PREFIXES)})[\w-]{{20,}}"
     rf"|(?P<label>{'|'.join(map(re.escape, _KEY_LABELS))})[\w~+/=%-]{{20,}}(?:\.[\w-]{{20,}})*",
@@ -69,7 +70,7 @@ def redact(text: str) -> str:
     """
     text = hide(text, _known_secrets().distinctive)
     # Looking for the fixed starts is many times quicker than running the pattern.
-    if any(start in text for start in _KEY_PREFIXES + _KEY_LABELS):
+    if any(map(text.__contains__, _KEY_STARTS)):
         text = _KEY_FORMAT.sub(lambda it: _hidden(it) if _is_mixed(it[0]) else it[0], text)
     return text
 

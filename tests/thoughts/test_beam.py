@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import pickle
 import random
 import threading
@@ -241,6 +242,7 @@ def test_a_search_stopped_at_any_call_resumes_and_repeats_no_other(
     assert outline(partial) == before
 
 
+@pytest.mark.skipif(os.name != "posix", reason="sends a signal")
 def test_a_real_ctrl_c_waits_for_the_calls_under_way():
     program = """
 import logging, signal, threading

@@ -17,6 +17,8 @@ Receipt: TypeAlias = tuple[
     float | None, bool, int, int, str | None, str | None, str | None, str | None
 ]
 
+_compact_json = json.JSONEncoder(separators=(",", ":")).encode
+
 
 def make_receipt(
     meter: CallMeter,
@@ -62,11 +64,13 @@ def _metrics_text(metrics: Any) -> str | None:
 
 
 def _notes_text(notes: Mapping[str, Any]) -> str | None:
-    return json.dumps(_as_json(notes), separators=(",", ":")) if notes else None
+    return _compact_json(_as_json(notes)) if notes else None
 
 
 def _as_json(value: Any) -> Any:
     """A note is no reason to refuse a paid result, so what JSON cannot hold becomes text."""
+    if type(value) is str:
+        return redact(value)
     if value is None or isinstance(value, int | float):
         return value
     if isinstance(value, Mapping):

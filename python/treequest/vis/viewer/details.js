@@ -8,7 +8,8 @@ const emptyNote = (text) => element("div", { className: "empty" }, text);
 
 function scoreBadge(row) {
   const style = `background: ${colorOf(row)}; color: ${inkOn(colorOf(row))}`;
-  return element("span", { className: "score", style, title: isScored(row) ? scores[row] : "No score" }, scoreText(scores[row]));
+  const title = isScored(row) ? scores[row] : "No score";
+  return element("span", { className: "score", style, title }, scoreText(scores[row]));
 }
 
 const term = (name, value) => [element("dt", {}, name), element("dd", {}, asText(value))];
@@ -27,7 +28,11 @@ function withMatchesMarked(text) {
 function noteTexts(row) {
   const { feedback, prompt, ...others } = recordPart("notes", row);
   const notes = Object.entries(others).map(([name, value]) => `${name}:\n${asText(value)}`);
-  return { feedback: asText(feedback ?? ""), prompt: asText(prompt ?? ""), notes: notes.join("\n\n") };
+  return {
+    feedback: asText(feedback ?? ""),
+    prompt: asText(prompt ?? ""),
+    notes: notes.join("\n\n"),
+  };
 }
 
 function stateElement(row) {
@@ -81,7 +86,8 @@ function durationText(milliseconds) {
 /** What the call that made a node cost and reported. */
 function recordFacts(row) {
   const rounded = (it) => (typeof it === "number" && it % 1 ? +it.toPrecision(6) : it);
-  const [cost, read, written] = ["cost", "input_tokens", "output_tokens"].map((it) => cell(it, row));
+  const cost = cell("cost", row);
+  const [read, written] = ["input_tokens", "output_tokens"].map((name) => cell(name, row));
   return [
     ["Cost", cost === null ? "" : `${costText(cost)}, of ${costText(spent[row])} spent by then`],
     ["Tokens", read || written ? `${count(read ?? 0)} in, ${count(written ?? 0)} out` : ""],
@@ -153,7 +159,8 @@ function pathElements(row) {
 
 function standingOf(row) {
   if (isRoot(row)) return "";
-  const rank = `${ranks[row] ? `rank ${count(ranks[row] + 1)}` : "the best"} of ${count(answerPlaces?.size ?? ranking.length)}`;
+  const place = ranks[row] ? `rank ${count(ranks[row] + 1)}` : "the best";
+  const rank = `${place} of ${count(answerPlaces?.size ?? ranking.length)}`;
   const standing = isPartial(row) ? "a partial state" : isScored(row) ? rank : "not scored";
   if (!header.chart) return standing;
   return `${standing} · ${tookCall(row) ? `call ${count(calls[row])}` : "given at the start"}`;

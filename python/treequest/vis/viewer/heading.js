@@ -1,8 +1,12 @@
 // What stands above and beside the tree for the whole search: totals, legend, lead and annotations.
 
 function showHeading() {
-  const name = header.title ?? (/^(unknown)?$/i.test(header.algorithm) ? "Search" : header.algorithm);
-  const countOf = (kind) => trialsOfKind(kind).length && `${count(trialsOfKind(kind).length)} ${kind}`;
+  const isUnnamed = /^(unknown)?$/i.test(header.algorithm);
+  const name = header.title ?? (isUnnamed ? "Search" : header.algorithm);
+  const countOf = (kind) => {
+    const { length } = trialsOfKind(kind);
+    return length && `${count(length)} ${kind}`;
+  };
   const best = `${header.minimize ? "lowest" : "best"} ${scoreText(scores[ranking[0]] ?? NaN)}`;
   const totals = [
     plural(ranking.length, "node"),
@@ -31,10 +35,8 @@ function showLegend() {
   byId("legend").hidden = !scoredCount;
   if (!scoredCount) return;
   // A function's colours are known only at the scores that it was given.
-  const samples = () =>
-    ranking
-      .filter((row, rank) => isScored(row) && rank % Math.ceil(size / settings.palette.length) === 0)
-      .reverse();
+  const step = Math.ceil(size / settings.palette.length);
+  const samples = () => ranking.filter((row, rank) => isScored(row) && !(rank % step)).reverse();
   const stopOf = (row) => `${colorOf(row)} ${100 * rankShare(scores[row])}%`;
   const stops = hasColumn("color") ? Array.from(samples(), stopOf) : settings.palette;
   byId("ramp").style.background = `linear-gradient(to right, ${stops})`;

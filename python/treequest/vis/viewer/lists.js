@@ -77,7 +77,10 @@ function actionTable() {
     Failed: (it) => count(it.failed),
     ...(totalCost && { Cost: (it) => costText(it.cost) }),
   };
-  const lineOf = (it) => ({ row: it.best ?? NONE, cells: Object.values(figures).map((of) => of(it)) });
+  const lineOf = (tally) => ({
+    row: tally.best ?? NONE,
+    cells: Object.values(figures).map((figure) => figure(tally)),
+  });
   const headings = Object.fromEntries(Object.keys(figures).map((title) => [title, ""]));
   return tableOf({ ...headings, Action: "wide" }, [...tallies.values()], lineOf, "No calls yet.");
 }

@@ -133,7 +133,8 @@ const childrenOf = (parent) => everyRow.filter((row) => parents[row] === parent)
 /** A record's `metrics` or `notes`, which are JSON text. Python writes a bare NaN in it. */
 function recordPart(name, row) {
   const quoted = (token) => (token.startsWith('"') ? token : `"${token}"`);
-  return JSON.parse((cell(name, row) ?? "{}").replace(/"(?:[^"\\]+|\\.)*"|NaN|-?Infinity/g, quoted));
+  const text = cell(name, row) ?? "{}";
+  return JSON.parse(text.replace(/"(?:[^"\\]+|\\.)*"|NaN|-?Infinity/g, quoted));
 }
 
 /** From the root down to `row`. */

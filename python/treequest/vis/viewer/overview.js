@@ -47,7 +47,8 @@ function listedSearches() {
 function showOverview() {
   const [all, listed] = [[...overview.searches.values()], listedSearches()];
   const bests = [...new Set(all.map((it) => it.best ?? NaN))].filter(Number.isFinite);
-  const bestText = formatThatSeparates(bests.slice(0, LABELS.compared), bests.every(Number.isInteger));
+  const allWhole = bests.every(Number.isInteger);
+  const bestText = formatThatSeparates(bests.slice(0, LABELS.compared), allWhole);
   const cells = {
     task: (task, { number }) => element("a", { href: `#${number}`, title: task }, task),
     solved: (solved) => (solved ? "✓" : ""),
@@ -62,7 +63,8 @@ function showOverview() {
 
   const heading = (name) => {
     const arrow = name === overview.sortedBy ? (overview.descending ? " ▾" : " ▴") : "";
-    const button = element("button", { onclick: () => sortOverview(name) }, OVERVIEW_COLUMNS[name] + arrow);
+    const title = OVERVIEW_COLUMNS[name] + arrow;
+    const button = element("button", { onclick: () => sortOverview(name) }, title);
     return element("th", { className: classOf(name) }, button);
   };
   const line = (search) => {
@@ -73,7 +75,7 @@ function showOverview() {
   const lines = listed.slice(0, overview.limit).map(line);
   byId("searches").replaceChildren(element("tr", {}, ...names.map(heading)), ...lines);
   byId("more-searches").hidden = listed.length <= overview.limit;
-  byId("more-searches").textContent = `Show more of the other ${count(listed.length - lines.length)}`;
+  byId("more-searches").textContent = `Show more (${count(listed.length - lines.length)} left)`;
   byId("overview-totals").textContent = overview.summary;
   document.title = `${settings.name} · TreeQuest`;
 }

@@ -54,10 +54,11 @@ function takeReply(reply) {
 }
 
 async function poll() {
-  const [search, started] = [chosenSearch(), performance.now()];
+  const search = chosenSearch();
   let reply = null;
   try {
-    const query = new URLSearchParams({ search: search ?? "", cursor: JSON.stringify(live.cursor) });
+    const cursor = JSON.stringify(live.cursor);
+    const query = new URLSearchParams({ search: search ?? "", cursor });
     reply = await (await fetch(`updates?${query}`)).json();
   } catch {
     showStatus("not connected to treequest watch", "failed");
@@ -65,7 +66,7 @@ async function poll() {
   // Replacing an element between a press and its release would swallow the click.
   if (reply?.error) showStatus(reply.error, "failed");
   else if (reply && search === chosenSearch() && !live.pointerIsDown) takeReply(reply);
-  setTimeout(poll, Math.max(POLL_MILLISECONDS / 2, POLL_MILLISECONDS - (performance.now() - started)));
+  setTimeout(poll, POLL_MILLISECONDS);
 }
 
 function startWatching() {
