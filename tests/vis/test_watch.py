@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from urllib.parse import urlencode, urlsplit
 
@@ -16,8 +17,10 @@ from playwright.sync_api import expect
 
 import treequest as tq
 from support import Greedy, grow
+from thoughts.panel import CASE, LENSES, Panel
 from treequest.cli import main
 from treequest.store import following
+from treequest.thoughts import deliberate
 from treequest.vis.server import Updates, WatchServer
 
 
@@ -174,3 +177,28 @@ def test_the_overview_leads_to_each_search(live, path, serve, visit):
         expect(tasks).to_have_text(["parse", "search", "<b>sort</b>", "merge"])
     page.fill("#find-task", "MER")
     expect(tasks).to_have_text(["merge"])
+
+
+def test_a_deliberation_is_watched_to_its_conclusion(path, serve, visit):
+    concluding, released = threading.Event(), threading.Event()
+
+    class SlowPanel(Panel):
+        def json(self, prompt, schema):
+            if schema.__name__ == "Conclusion":
+                concluding.set()
+                released.wait(60)
+            return super().json(prompt, schema)
+
+    with ThreadPoolExecutor() as thread:
+        running = thread.submit(deliberate, CASE, LENSES, SlowPanel(), checkpoint=path)
+        concluding.wait(60)
+        page = visit(serve())
+        expect(page.locator("#algorithm")).to_have_text("Deliberation")
+        page.click("#list >> text=flour >> nth=0")
+        reading = page.inner_text("#state")
+        released.set()
+        running.result()
+    expect(page.locator("#lead")).to_contain_text("summary-of-heat")
+    expect(page.locator("#chart")).to_be_hidden()
+    assert "flour" in reading and page.inner_text("#state") == reading
+    expect(page.locator("#totals")).to_contain_text("10 calls")

@@ -48,7 +48,9 @@ def _search_lines(search: FollowedSearch, alive: bool, top: int) -> Iterator[str
         yield "Lower scores are better."
     if presentation.lead:
         yield from ["", presentation.lead]
-    if used := [it for it in accounts if it.calls or it.nodes or it.lost or it.refused]:
+    # A workflow's actions make the calls, and its nodes are only labelled with names.
+    used = [it for it in accounts if it.calls or it.lost or (it.nodes and presentation.chart)]
+    if used:
         yield from ["", *_action_lines(used)]
     best = best_nodes(search, top)
     text_of = score_format([node.estimate for node in best], 6)
@@ -93,6 +95,8 @@ def _action_lines(accounts: list[Account]) -> list[str]:
             rows, ["unscored", *(it.unscored for it in accounts)], strict=True
         ):
             row.insert(3, unscored)
+    if not any(it.nodes for it in accounts):
+        rows = [[*row[:-3], row[-1]] for row in rows]
     return table_lines(rows)
 
 

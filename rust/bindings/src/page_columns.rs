@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
-use treequest_core::calls::{CallEnd, CallStart, CallStatus, Details, Purpose, Receipt};
+use treequest_core::calls::{CallEnd, CallStart, Details, Receipt};
 use treequest_core::objective::scored;
 use treequest_core::{CallIndex, Engine, NodeId};
 
@@ -148,13 +148,11 @@ pub fn record_columns<'py>(
 
     let (ended, running) = (PyList::empty(py), PyList::empty(py));
     for OtherCall { call, start, end, after } in &others {
-        let status = end.as_ref().map_or("running", |end| match end.status {
-            CallStatus::Ok | CallStatus::Unscored if start.purpose == Purpose::Measure => {
-                "measured"
-            }
-            CallStatus::Ok | CallStatus::Unscored => "no node",
-            status => status.name(),
-        });
+        let status = match &end {
+            Some(end) if end.status.is_answer() => "answered",
+            Some(end) => end.status.name(),
+            None => "running",
+        };
         let (fields, receipt) = (PyDict::new(py), end.as_ref().map(|end| &end.receipt));
         fields.set_item("call", call.0)?;
         fields.set_item("after", after)?;

@@ -11,6 +11,7 @@ function showHeading() {
   const totals = [
     plural(ranking.length, "node"),
     `depth ${count(maxDepth)}`,
+    !header.chart && makers && plural(callCount, "call"),
     ranking.length && isScored(ranking[0]) && !isPartial(ranking[0]) && best,
     scoredCount < ranking.length && `${count(ranking.length - scoredCount)} unscored`,
     ...["running", "failed", "lost"].map(countOf),

@@ -81,8 +81,9 @@ function actionTable() {
     row: tally.best ?? NONE,
     cells: Object.values(figures).map((figure) => figure(tally)),
   });
+  const used = [...tallies.values()].filter((tally) => header.chart || tally.calls);
   const headings = Object.fromEntries(Object.keys(figures).map((title) => [title, ""]));
-  return tableOf({ ...headings, Action: "wide" }, [...tallies.values()], lineOf, "No calls yet.");
+  return tableOf({ ...headings, Action: "wide" }, used, lineOf, "No calls yet.");
 }
 
 function trialTable() {
@@ -94,7 +95,7 @@ function trialTable() {
       cells: [label, row === NONE ? "" : nameOf(row), asText(action), asText(error ?? "")],
     };
   };
-  const newestFirst = trialsSoFar().filter((trial) => trial.kind !== "measured").reverse();
+  const newestFirst = trialsSoFar().filter((trial) => !isAnswered(trial)).reverse();
   const headings = { Status: "text", Parent: "", Action: "text", Error: "wide" };
   const sorted = newestFirst.sort((a, b) => urgency(b) - urgency(a));
   return tableOf(headings, sorted, lineOf, "No call is running, and none has failed.");

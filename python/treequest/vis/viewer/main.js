@@ -203,16 +203,26 @@ function openSearch() {
   listenToResizing();
 }
 
+function readersPlace() {
+  const row = view.selected;
+  return { row, text: stateOf(row), action: actionOf(row), isAtEnd: view.time === size - 1 };
+}
+
+/** A deliberation renumbers its nodes when it ranks them, but each keeps its action. */
+function rowOfPlace({ row, action }) {
+  if (row < size && actionOf(row) === action) return row;
+  return everyRow.find((other) => actionOf(other) === action) ?? 0;
+}
+
 /** Shows new results. Unless the page follows the best node, what is being read stays put. */
-function extendSearch(wasAtEnd) {
-  const wasSelected = view.selected;
+function extendSearch(place) {
   readSearch();
   // A search that was stored afresh may have fewer nodes.
   for (const rows of [view.collapsed, view.revealed]) {
     for (const row of rows) if (row >= size) rows.delete(row);
   }
-  if (view.selected >= size) view.selected = 0;
-  showTime(wasAtEnd ? size - 1 : Math.min(view.time, size - 1));
+  view.selected = rowOfPlace(place);
+  showTime(place.isAtEnd ? size - 1 : Math.min(view.time, size - 1));
   findMatches();
   if (live.following) {
     view.selected = view.matches[0] ?? 0;
@@ -221,7 +231,7 @@ function extendSearch(wasAtEnd) {
     chooseLeaders();
     layOutAround(view.selected);
   }
-  if (view.selected === wasSelected) showFacts();
+  if (view.selected === place.row && stateOf(place.row) === place.text) showFacts();
   else showDetails();
   showList();
   drawChart();

@@ -77,6 +77,8 @@ function rankNodes() {
 }
 
 const FAILURES = ["failed", "timeout", "rejected", "withdrawn"];
+/** A measurement or a workflow's step, which succeeds and yet makes no node. */
+const isAnswered = (trial) => trial.status === "answered";
 const trialsOfKind = (kind) => trials.filter((trial) => trial.kind === kind);
 
 /** A call that passed its timeout may end again, and then the later end stands. */
@@ -111,13 +113,14 @@ const tookCall = (row) => (makers ? Number.isInteger(makers[row]) : !isRoot(row)
 function countCalls() {
   [calls, spent, callCount, totalCost] = [new Int32Array(size), new Float64Array(size), 0, 0];
   const [recorded, costs] = [column("call"), column("cost")];
-  makers = recorded.some(Number.isInteger) ? recorded : null;
+  const hasRecords = recorded.some(Number.isInteger) || trials.some((it) => it.call !== null);
+  makers = hasRecords ? recorded : null;
   for (let row = 0, next = 0; row < size; row++) {
     calls[row] = callCount += tookCall(row);
     spent[row] = totalCost += costs[row] ?? 0;
     for (; trials[next]?.after <= row; next++) {
       const trial = trials[next];
-      trial.calls = callCount += trial.kind === "failed" || trial.kind === "measured";
+      trial.calls = callCount += trial.kind === "failed" || isAnswered(trial);
       trial.spent = totalCost += trial.cost ?? 0;
     }
   }

@@ -45,10 +45,10 @@ function takeReply(reply) {
   if (reply.overview) takeOverview(reply.overview);
   if (reply.overview || reply.update) showPart(!reply.update, reply.searches);
   if (!reply.update) return;
-  const wasAtEnd = view.time === size - 1;
+  const place = header && readersPlace();
   takeUpdate(reply.update);
   if (!reply.update.firstRow) forgetCaptions();
-  if (reply.isSameSearch) return extendSearch(wasAtEnd);
+  if (reply.isSameSearch) return extendSearch(place);
   setFollowing(true);
   openSearch();
 }
