@@ -7,6 +7,7 @@ even after a crash, and can live on a network file system.
 import os
 import sqlite3
 import threading
+import time
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -25,6 +26,7 @@ _APPLICATION_ID = int.from_bytes(b"TQrs")
 # SQLite refuses a blob of a gigabyte.
 _PART_BYTES = 1 << 24
 _BUSY_SECONDS = 60
+_FIRST_RETRY_SECONDS = 0.0002
 
 # By format, what makes the next one. Format 1 held a single search, which had no key.
 _UPGRADES = [
@@ -222,11 +224,27 @@ def _numbers(streams: Iterable[Stream]) -> str:
     return ", ".join(str(int(stream)) for stream in streams)
 
 
+def _begin_reading(connection: sqlite3.Connection) -> None:
+    """SQLite's own wait tries ten times a second, which misses a busy writer's brief pauses."""
+    connection.execute("PRAGMA busy_timeout = 0")
+    connection.execute("BEGIN")
+    started = time.monotonic()
+    while True:
+        try:
+            connection.execute("PRAGMA schema_version")
+            return
+        except sqlite3.OperationalError as error:
+            waited = time.monotonic() - started
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or waited > _BUSY_SECONDS:
+                raise
+            time.sleep(_FIRST_RETRY_SECONDS * (1 + waited))
+
+
 @contextmanager
 def snapshot(path: Path) -> Iterator[Snapshot]:
     path.stat()
     with _explained(path, "read"), closing(_connect(path, "rw")) as connection:
-        connection.execute("BEGIN")
+        _begin_reading(connection)
         if not (opened := Snapshot(connection, path)).format:
             raise CheckpointError(f"{path} is empty, so it is not a treequest checkpoint")
         yield opened

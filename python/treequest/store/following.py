@@ -12,8 +12,9 @@ from treequest.store.lock import has_writer
 from treequest.store.reading import read_about, read_texts
 
 _STREAMS = [Stream.ABOUT, Stream.HISTORY, Stream.TEXTS]
-# A writer cannot commit while a reader is at work, so each visit takes only this much.
-_BYTES_PER_VISIT = 1 << 16
+# A writer cannot commit while a reader is at work, so a visit takes only so much. A reader that is
+# far behind takes more each time, since it must wait for a pause before every visit.
+_FIRST_VISIT_BYTES, _LONGEST_VISIT_BYTES = 1 << 16, 1 << 22
 
 
 class FollowedSearch:
@@ -86,12 +87,14 @@ class Follower:
         """Reads what is new, and returns the numbers of the searches that changed."""
         # Asked first, so that a search which ends meanwhile is not taken for a killed one.
         self.alive, changed, is_more = has_writer(self.path), set(), True
+        enough_bytes = _FIRST_VISIT_BYTES
         while is_more:
             with snapshot(self.path) as file:
                 # The file has been replaced, or a search in it rewritten.
                 if self._landmark and not file.holds(self._landmark):
                     self._start_again()
-                entries, is_more = file.entries_after(self.position, _STREAMS, _BYTES_PER_VISIT)
+                entries, is_more = file.entries_after(self.position, _STREAMS, enough_bytes)
+            enough_bytes = min(4 * enough_bytes, _LONGEST_VISIT_BYTES)
             for entry in entries:
                 if entry.search not in self.searches:
                     self.searches[entry.search] = FollowedSearch(entry.search, self.path)
