@@ -29,7 +29,7 @@ def compare(**case: Any) -> str:
 
 
 def small_searches() -> None:
-    print_row("Time a node: ours / 0.3.3", *SCORES, header=True)
+    print_row("Time per node: ours / 0.3.3", *SCORES, header=True)
     for loop, nodes in [("ask and tell", 1000), ("step", 200)]:
         for name in OTHERS:
             cells = (compare(algorithm=name, loop=loop, scores=it, nodes=nodes) for it in SCORES)
@@ -37,7 +37,7 @@ def small_searches() -> None:
 
 
 def mixed_model() -> None:
-    print_row("AB-MCTS-M, 50 nodes, `step`", "Time a node: ours / 0.3.3", header=True)
+    print_row("AB-MCTS-M, 50 nodes, `step`", "Time per node: ours / 0.3.3", header=True)
     for actions in (1, 3):
         case = {"algorithm": MIXED, "loop": "step", "scores": "uniform", "nodes": 50}
         print_row(f"{actions} action{'s' * (actions > 1)}", compare(**case, actions=actions))
@@ -60,13 +60,13 @@ def core_alone() -> dict[str, float]:
 def large_searches() -> None:
     core, loop = core_alone(), {"loop": "ask and tell"}
     bare = measure(algorithm="bare loop", **loop, scores="uniform", nodes=1000)["seconds"]
-    print(f"\nThe bare Python loop takes {duration(bare)} a node.")
+    print(f"\nThe bare Python loop takes {duration(bare)} per node.")
     columns = ["Core alone", "1,000 nodes", "Large", "Growth", "Depth, width"]
     print_row(
-        "Time a node",
+        "Time per node",
         *columns,
         "Large, `step` and `top_k`",
-        "Bytes a node: ours / 0.3.3",
+        "Bytes per node: ours / 0.3.3",
         header=True,
     )
     for name in LARGE:

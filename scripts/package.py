@@ -23,6 +23,30 @@ tq.render(tq.load("run.db"), "page", format="html")
 assert result.calls == 50 and "answer" in pathlib.Path("page.html").read_text("utf-8")
 print("searched and rendered with", tq.__file__)
 """
+# The model is a server on loopback that has one answer.
+IMPROVE_IT = """
+import http.server, json, pathlib, subprocess, threading
+
+class Model(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        choice = {"finish_reason": "stop", "message": {"content": "print(1)"}}
+        self.wfile.write(json.dumps({"choices": [choice]}).encode())
+
+server = http.server.HTTPServer(("127.0.0.1", 0), Model)
+threading.Thread(target=server.serve_forever, daemon=True).start()
+project = pathlib.Path("project")
+project.mkdir()
+(project / "slow.py").write_text("print(9)")
+command = ["treequest", "improve", "slow.py", "--eval", "python slow.py", "--minimize"]
+command += ["--budget", "1", "--model", "mock"]
+command += ["--base-url", f"http://127.0.0.1:{server.server_port}"]
+subprocess.run(command, cwd=project, check=True)
+assert (project / ".treequest/slow.py").read_text().strip() == "print(1)"
+"""
 
 
 def build() -> tuple[Path, Path]:
@@ -51,6 +75,10 @@ def build() -> tuple[Path, Path]:
     return wheel, sdist
 
 
+def requirement(source: object, extra: str) -> str:
+    return f"{source}[{extra}]" if isinstance(source, Path) else f"treequest-rs[{extra}] @ {source}"
+
+
 def try_install(source: object, python: str, *, rust: bool, tests: bool = False) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -60,8 +88,9 @@ def try_install(source: object, python: str, *, rust: bool, tests: bool = False)
         path = [entry for entry in path if rust or not shutil.which("cargo", path=entry)]
         environment = {**os.environ, "PATH": os.pathsep.join([str(tools), *path]), "PYTHONPATH": ""}
         commands = [
-            ["pip", "install", "--quiet", f"{source}[test]" if tests else source],
+            ["pip", "install", "--quiet", requirement(source, "test" if tests else "llm")],
             ["python", "-c", TRY_IT],
+            ["python", "-c", IMPROVE_IT],
             ["treequest", "show", "run.db", "--top", "0"],
             *[["pytest", "-q", "-n", "auto", "-p", "no:cacheprovider", ROOT / "tests"]] * tests,
         ]

@@ -8,9 +8,12 @@ import pytest
 
 from support import ROOT, run_examples, run_python
 
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
-# Their examples need a model server or a sandbox, and are run in `thoughts/` and `code/`.
-NEED_A_SERVER = {"code.md", "models.md", "thoughts.md"}
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
+# Their examples need a model server or a sandbox, and are run in the folders that have those.
+NEED_A_SERVER = {
+    *("README.md", "code.md", "models.md", "thoughts.md"),
+    *("code-against-tests.md", "dataset.md", "faster-program.md", "hypotheses.md", "judge.md"),
+}
 RUNNABLE = [
     it for it in PAGES if "```python" in it.read_text("utf-8") and it.name not in NEED_A_SERVER
 ]

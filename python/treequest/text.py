@@ -10,7 +10,7 @@ _BYTES_LITERAL = re.compile(rf"""(?<![\w\\])b(['"])(?:(?!\1)[^\\]|\\.){{{_LONGES
 
 
 def state_text(state: Any) -> str:
-    """Text stays as it is, and a record shows one field a line, so that newlines survive."""
+    """Text stays as it is, and a record shows one field per line, so that newlines survive."""
     if type(state) is str:
         return state
     try:

@@ -6,6 +6,7 @@ import re
 import shlex
 from pathlib import Path
 
+from llm.chat_server import reply
 from support import ROOT, run_examples, run_python
 
 GUIDES = ROOT / "docs" / "guides"
@@ -25,6 +26,16 @@ def test_code_against_tests(project, server):
     server.will_send("I cannot say.", "def seconds(text): return 45", SECONDS)
     printed = run_examples(GUIDES / "code-against-tests.md", project)
     assert "100% of the tests pass after 3 calls" in printed and "2 of 2 tests pass" in printed
+
+
+def test_the_readme(project, server):
+    def priced(text):
+        response = reply(text)
+        response.body["usage"]["cost"] = 0.125
+        return response
+
+    server.will_send(priced("def seconds(text): return 45"), priced(SECONDS))
+    assert run_examples(ROOT / "README.md", project) == f"{SECONDS} 0.25\n"
 
 
 def test_hidden_answers(project):

@@ -2,7 +2,9 @@
 
 import json
 import pickle
+import random
 import sys
+from dataclasses import astuple
 from pathlib import Path
 
 import treequest as tq
@@ -28,6 +30,37 @@ def summary(state):
     )
 
 
+def everything(path):
+    """All that a checkpoint of several searches must keep."""
+    kept = {}
+    for task in ["noisy", {"problem": 1}, "beam"]:
+        state, records = tq.load(path, task), tq.store.load_records(path, task)
+        nodes = [(it.state, it.score, it.measurements) for it in state.tree.get_nodes()]
+        kept[str(task)] = repr((state.tree.direction, nodes, list(map(astuple, records))))
+    return kept
+
+
+def beam(path, propose):
+    evaluate = lambda level: [state.count("b") for state in level]  # noqa: E731
+    options = {"steps": 2, "breadth": 2, "checkpoint": path, "task": "beam"}
+    return tq.thoughts.beam_search("", propose, evaluate, **options)
+
+
+def write_several(path):
+    rng = random.Random(0)
+
+    def generate(parent):
+        if rng.random() < 0.2:
+            raise OSError("down")
+        score = None if rng.random() < 0.2 else rng.gauss(100, 9)
+        return tq.Outcome({"n": 1}, score, 0.5, metrics={"hidden": 1}, notes={"prompt": "é"})
+
+    options = {"checkpoint": path, "direction": "minimize", "start": [("mine", 99)]}
+    tq.search(generate, budget=30, task="noisy", rescore=lambda _: rng.gauss(100, 9), **options)
+    tq.search(generate, budget=9, task={"problem": 1}, **options)
+    beam(path, lambda state: [state + "a", state + "b"])
+
+
 def main(folder):
     folder.mkdir()
     summaries = {}
@@ -43,6 +76,8 @@ def main(folder):
         tq.save(state, path)
         path.with_suffix(".pkl").write_bytes(pickle.dumps((algo, state, state.tree.best())))
         summaries[name] = summary(state)
+    write_several(folder / "several.db")
+    summaries["several"] = everything(folder / "several.db")
     (folder / "summaries.json").write_text(json.dumps(summaries, indent=0) + "\n")
 
 

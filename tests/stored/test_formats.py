@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import treequest as tq
-from stored.make_fixtures import summary
+from stored.make_fixtures import beam, everything, summary
 from treequest.store.database import FORMAT
 
 HERE = Path(__file__).parent
@@ -30,3 +30,15 @@ def test_a_stored_search_opens_and_resumes(path, tmp_path):
     result = tq.search(generators, budget=9, algorithm=algo, checkpoint=checkpoint)
     texts = sum(node.state == "text" for node in state.tree.get_nodes())
     assert (result.calls, result.failures, result.cost) == (9, 1, 2 * texts)
+
+
+@pytest.mark.parametrize(
+    "path", sorted(HERE.glob("format-*/several.db")), ids=lambda it: it.parent.name
+)
+def test_records_measurements_tasks_and_workflows_open_and_resume(path, tmp_path):
+    checkpoint = shutil.copy(path, tmp_path)
+    expected = json.loads(path.with_name("summaries.json").read_text())["several"]
+    assert everything(checkpoint) == expected
+    options = {"checkpoint": checkpoint, "direction": "minimize", "start": [("mine", 99)]}
+    assert tq.search(pytest.fail, budget=9, task={"problem": 1}, **options).calls == 9
+    assert beam(checkpoint, pytest.fail).beam[0] == ("bb", 2)

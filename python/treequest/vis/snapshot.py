@@ -67,7 +67,7 @@ ESTIMATES = ("estimate", "error", "measurements")
 
 @dataclass
 class Table:
-    """The nodes, the edges or the trials, as one list a field.
+    """The nodes, the edges or the trials, as one list per field.
 
     Nodes may lack the columns `annotations`, when none has any, and `algo_metrics`.
     """

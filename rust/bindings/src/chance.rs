@@ -13,7 +13,7 @@ use treequest_core::trials::Entropy;
 use crate::handle::Handle;
 use crate::options::Options;
 
-/// Seeded by the operating system at import and after each fork, which spares a system call an id.
+/// Seeded by the operating system at import and after each fork, which spares a system call per id.
 static PROCESS_STREAM: AtomicU64 = AtomicU64::new(0);
 
 #[pyfunction]

@@ -1,4 +1,4 @@
-//! A whole search as Python lists, one a field, for `treequest.vis`.
+//! A whole search as Python lists, one per field, for `treequest.vis`.
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString};

@@ -21,7 +21,7 @@ use crate::errors::{show, to_python};
 use crate::handle::{Handle, Place};
 use crate::options::Options;
 use crate::tree::Tree;
-use crate::trial::Facts;
+use crate::trial::TrialFields;
 
 /// A batch lets other threads and signal handlers run about this often.
 const YIELD_INTERVAL: Duration = Duration::from_millis(20);
@@ -72,11 +72,11 @@ impl<'a, 'py> Request<'a, 'py> {
         &self,
         engine: &mut Engine,
         rng: &mut Rng,
-    ) -> PyResult<(Facts, &'a Bound<'py, PyString>)> {
+    ) -> PyResult<(TrialFields, &'a Bound<'py, PyString>)> {
         let trial = engine.ask(rng, stamp()).map_err(to_python)?;
-        let facts = Facts::of(engine, trial);
-        let name = self.name(engine, facts.record.action);
-        Ok((facts, name))
+        let trial_fields = TrialFields::of(engine, trial);
+        let name = self.name(engine, trial_fields.record.action);
+        Ok((trial_fields, name))
     }
 }
 
@@ -89,11 +89,11 @@ pub fn ask<'py>(
     let (py, tree, offer) = (state.py(), Tree::of(state)?, Offer::new(actions)?);
     let (handle, names) = (&tree.get().0, offer.names()?);
     let request = Request::new(py, handle, options, &offer, &names)?;
-    let (facts, action) = handle.write(py, |engine, place| {
+    let (trial_fields, action) = handle.write(py, |engine, place| {
         request.prepare(engine, &mut place.settings)?;
         request.ask(engine, &mut request.chance.rng(&mut place.settings))
     })?;
-    facts.build(handle, action)
+    trial_fields.build(handle, action)
 }
 
 #[pyfunction]
@@ -120,9 +120,9 @@ pub fn ask_batch<'py>(
             }
             Ok(())
         })?;
-        asked
-            .drain(..)
-            .try_for_each(|(facts, action)| trials.append(facts.build(handle, action)?))?;
+        asked.drain(..).try_for_each(|(trial_fields, action)| {
+            trials.append(trial_fields.build(handle, action)?)
+        })?;
         if started.len() == batch_size {
             return Ok(());
         }

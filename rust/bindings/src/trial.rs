@@ -12,7 +12,7 @@ use crate::clock::{iso_text, stamp};
 use crate::handle::Handle;
 
 /// What is read under the lock, so that the object can be built outside it.
-pub struct Facts {
+pub struct TrialFields {
     id: Ulid,
     pub record: trials::Trial,
     score: Option<f64>,
@@ -31,7 +31,7 @@ pub fn id_text(py: Python<'_>, id: Ulid) -> Bound<'_, PyString> {
     PyString::new(py, id.array_to_str(&mut [0; 26]))
 }
 
-impl Facts {
+impl TrialFields {
     #[inline]
     pub fn of(engine: &Engine, trial: TrialIndex) -> Self {
         let record = *engine.trials().get(trial);

@@ -10,7 +10,7 @@ use crate::node::Node;
 use crate::options::Options;
 use crate::pressure::CollectorPause;
 use crate::tree::Tree;
-use crate::trial::{Facts, id_text};
+use crate::trial::{TrialFields, id_text};
 
 pub fn action_names<'py>(py: Python<'py>, engine: &Engine) -> Vec<Bound<'py, PyString>> {
     engine.actions().names().iter().map(|name| PyString::new(py, name)).collect()
@@ -36,13 +36,14 @@ fn build_trials<'py>(
     tree: &Tree,
     choose: impl FnOnce(&Trials) -> Vec<TrialIndex>,
 ) -> PyResult<Bound<'py, PyList>> {
-    let (facts, names) = tree.0.inspect(py, |engine| {
-        let facts = choose(engine.trials()).into_iter().map(|trial| Facts::of(engine, trial));
-        (facts.collect::<Vec<_>>(), action_names(py, engine))
+    let (trial_fields, names) = tree.0.inspect(py, |engine| {
+        let trial_fields =
+            choose(engine.trials()).into_iter().map(|trial| TrialFields::of(engine, trial));
+        (trial_fields.collect::<Vec<_>>(), action_names(py, engine))
     })?;
-    let (trials, _pause) = (PyList::empty(py), CollectorPause::for_objects(py, facts.len()));
-    for facts in facts {
-        trials.append(facts.build(&tree.0, &names[facts.record.action.index()])?)?;
+    let (trials, _pause) = (PyList::empty(py), CollectorPause::for_objects(py, trial_fields.len()));
+    for trial_fields in trial_fields {
+        trials.append(trial_fields.build(&tree.0, &names[trial_fields.record.action.index()])?)?;
     }
     Ok(trials)
 }
@@ -83,13 +84,16 @@ pub fn find_trial<'py>(
     running: bool,
 ) -> PyResult<Option<Bound<'py, PyAny>>> {
     let found = tree.0.inspect(py, |engine| {
-        let facts = engine.trials().find(trial_id).map(|trial| Facts::of(engine, trial));
-        facts.filter(|facts| (facts.record.status == Status::Running) == running).map(|facts| {
-            let name = PyString::new(py, engine.actions().name(facts.record.action));
-            (facts, name)
-        })
+        let trial_fields =
+            engine.trials().find(trial_id).map(|trial| TrialFields::of(engine, trial));
+        trial_fields
+            .filter(|trial_fields| (trial_fields.record.status == Status::Running) == running)
+            .map(|trial_fields| {
+                let name = PyString::new(py, engine.actions().name(trial_fields.record.action));
+                (trial_fields, name)
+            })
     })?;
-    found.map(|(facts, name)| facts.build(&tree.0, &name)).transpose()
+    found.map(|(trial_fields, name)| trial_fields.build(&tree.0, &name)).transpose()
 }
 
 #[pyfunction]

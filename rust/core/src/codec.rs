@@ -1,4 +1,4 @@
-//! History as bytes. A pickle holds one chunk, and a checkpoint appends one a commit.
+//! History as bytes. A pickle holds one chunk, and a checkpoint appends one per commit.
 //!
 //! A chunk is `"TQ" | format | header | events | CRC-32`, the middle two in postcard's encoding.
 

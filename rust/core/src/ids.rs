@@ -42,7 +42,7 @@ impl NodeId {
     }
 }
 
-/// An optional index in four bytes, for columns with one entry a node.
+/// An optional index in four bytes, for columns with one entry per node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Link(u32);
 

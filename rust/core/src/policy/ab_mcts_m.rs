@@ -327,7 +327,7 @@ impl AbMctsM {
         node
     }
 
-    /// One group an action, each measured from its own prior mean.
+    /// One group per action, each measured from its own prior mean.
     fn select_action(&mut self, actions: &Actions, rng: &mut Rng) -> ActionId {
         let mean = |action| self.model.action_mean(actions, Some(action));
         let group = |action| {

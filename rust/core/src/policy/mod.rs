@@ -1,4 +1,4 @@
-//! Policies: one file an algorithm. A policy observes nodes, selects, and reports its own figures.
+//! Policies: one file per algorithm. A policy observes nodes, selects, and reports its own figures.
 //!
 //! What `select` returns may depend only on the history, the horizon and the random numbers, never
 //! on earlier selections, since a stored search keeps nothing else.

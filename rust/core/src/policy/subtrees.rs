@@ -3,7 +3,7 @@
 use crate::ids::NodeId;
 use crate::tree::Tree;
 
-/// Paths are walked one by one unless they total more than this many steps a node, and
+/// Paths are walked one by one unless they total more than this many steps per node, and
 /// `LONG_WALK` steps in all. Walking repeats a live search's rounding exactly.
 const DEEP: u64 = 1_000;
 const LONG_WALK: u64 = 20_000_000;
