@@ -47,4 +47,4 @@ def timing_table(timings: list[dict[str, Any]]) -> str:
         ]
         for it in timings
     ]
-    return markdown(["algorithm", "nodes", "µs a node", "bytes a node", "depth", "width"], rows)
+    return markdown(["algorithm", "nodes", "µs per node", "bytes per node", "depth", "width"], rows)

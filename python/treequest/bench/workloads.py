@@ -120,7 +120,7 @@ def shape(state: Any) -> dict[str, int]:
 def measure(
     algorithm: str, loop: str, scores: str, nodes: int, actions: int = 3, seconds: float = 0.4
 ) -> dict[str, Any]:
-    """Time a node over as many searches as fit in `seconds`, and memory a node in the first."""
+    """Time per node over as many searches as fit in `seconds`, and memory per node in the first."""
     algo, names = make_algorithm(algorithm), ["a", "b", "c"][:actions]
     spent, searches, grown, state = 0.0, 0, 0, None
     while spent < seconds:

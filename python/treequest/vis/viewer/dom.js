@@ -60,7 +60,7 @@ function freshContext(canvas) {
   return context;
 }
 
-/** However often the result is called, `work` runs at most once a frame. */
+/** However often the result is called, `work` runs at most once per frame. */
 function oncePerFrame(work) {
   let waiting = false;
   return () => {

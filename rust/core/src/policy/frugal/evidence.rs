@@ -27,7 +27,7 @@ pub struct Line {
 
 impl Line {
     /// Its recent gains. A new line starts with what the search's refinements gain on average.
-    pub fn vigour(&self, mean_gain: f64) -> f64 {
+    pub fn recent_gains(&self, mean_gain: f64) -> f64 {
         self.recent_gains + 1.5 * mean_gain * MEMORY.powi(self.calls.min(64) as i32) + 0.01
     }
 }

@@ -70,7 +70,7 @@ impl<'a> Situation<'a> {
             tries_of_equals: ln_1p(contender.tries_of_equals),
             line_calls: ln_1p(line.calls),
             line_running: ln_1p(self.running(|line, _| line == Some(contender.line))),
-            vigour: line.vigour(refinements.mean_gain()).ln(),
+            recent_gains: line.recent_gains(refinements.mean_gain()).ln(),
         }
     }
 

@@ -142,7 +142,7 @@ impl Frugal {
 
 const METRICS: &[Metric] = &[
     Metric::new("is_head", "Best of its line", Unit::Flag),
-    Metric::new("vigour", "Its line's recent gains", Unit::Number),
+    Metric::new("recent_gains", "Its line's recent gains", Unit::Number),
     Metric::new("action_gain", "Its action's mean gain per refinement", Unit::Number),
 ];
 
@@ -165,7 +165,7 @@ impl Policy for Frugal {
         let line = &lines[self.evidence.line_of(node)? as usize];
         match metric {
             0 => Some(f64::from(line.head == node)),
-            1 => Some(line.vigour(tallies.pooled(Kind::Refinement).mean_gain())),
+            1 => Some(line.recent_gains(tallies.pooled(Kind::Refinement).mean_gain())),
             _ => tree.action(node).map(|action| tallies.of(action, Kind::Refinement).mean_gain()),
         }
     }

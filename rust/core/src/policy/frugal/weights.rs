@@ -50,7 +50,7 @@ features! {
         line_calls,
         line_running,
         /// The logarithm of its line's recent gains.
-        vigour,
+        recent_gains,
     }
 }
 
