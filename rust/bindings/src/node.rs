@@ -148,7 +148,7 @@ impl Node {
     /// Only a pickle from treequest 0.2 or 0.3 makes a node outside a tree, and it gets a stand-in.
     #[new]
     #[pyo3(signature = (*args, **kwargs))]
-    fn new<'py>(
+    fn stand_in<'py>(
         args: &Bound<'py, PyTuple>,
         kwargs: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {

@@ -59,9 +59,10 @@ impl Queue {
     /// The first open entry among the `usable` ones that have been handed out the least.
     pub(crate) fn next(&mut self, usable: impl Fn(&Slots) -> bool) -> Option<Entry> {
         let open = |start: usize| {
-            (start..).zip(&self.entries[start..]).filter_map(|(index, entry)| {
-                (entry.open.count > 0 && usable(&entry.open)).then(|| (entry.round(), index))
-            })
+            (start..)
+                .zip(&self.entries[start..])
+                .filter(|(_, entry)| entry.open.count > 0 && usable(&entry.open))
+                .map(|(index, entry)| (entry.round(), index))
         };
         let (round, start) = self.cursor;
         self.cursor = open(start).find(|next| next.0 == round).or_else(|| open(0).min())?;

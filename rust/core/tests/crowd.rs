@@ -32,15 +32,21 @@ fn check(score: impl Fn(usize, &mut Rng) -> f64) {
     plain.refit(0.5, SCALES, groups.iter().copied());
 
     let ours: Vec<_> = (0..DRAWS)
-        .map(|_| crowd.largest_draw(&fast, |tag| tag, f64::NEG_INFINITY, &mut rng).unwrap())
+        .map(|_| {
+            crowd
+                .largest_draw(&fast, |tag| tag, f64::NEG_INFINITY, &mut rng)
+                .expect("a crowd has a winner")
+        })
         .map(|(node, draw)| (node.index(), draw))
         .collect();
     let mut draw_all = || {
         let entrants = (0..GROUPS).filter(|&it| enters(it));
-        first_max(entrants.map(|it| (it, plain.draw(&groups[it], &mut rng)))).unwrap()
+        first_max(entrants.map(|it| (it, plain.draw(&groups[it], &mut rng))))
+            .expect("a crowd has a winner")
     };
     let theirs: Vec<_> = (0..DRAWS).map(|_| draw_all()).collect();
-    let features: [&dyn Fn(&(usize, f64)) -> f64; 4] =
+    type Draw = (usize, f64);
+    let features: [&dyn Fn(&Draw) -> f64; 4] =
         [&|it| it.1, &|it| it.0 as f64, &|it| groups[it.0].mean, &|it| groups[it.0].count];
     for feature in features {
         let gap =

@@ -105,6 +105,9 @@ impl Calls {
         self.starts.push(start);
         self.last_end.push(Link::NONE);
         self.account_mut(start.action).running += 1;
+        if start.purpose != Purpose::Measure {
+            self.obstacles.observe_start(start.parent, start.action);
+        }
     }
 
     pub(crate) fn push_end(&mut self, end: &CallEnd, tree_size: u32) {

@@ -20,6 +20,15 @@ struct Streak {
     barred_until: u64,
 }
 
+impl Streak {
+    fn bar(&mut self, answers: u64) {
+        if self.barred_until <= answers {
+            self.barred_until = answers + (FIRST_BAR << (2 * self.bars.min(16)));
+            self.bars += 1;
+        }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Obstacles {
     streaks: FxHashMap<(NodeId, ActionId), Streak>,
@@ -43,9 +52,16 @@ impl Obstacles {
         let needed = (BAD_LUCK.ln() / failure_rate.ln()).clamp(FEWEST_FAILURES, MOST_FAILURES);
         let streak = self.streaks.entry((parent, action)).or_default();
         streak.failures += 1;
-        if f64::from(streak.failures) >= needed && streak.barred_until <= self.answers {
-            streak.barred_until = self.answers + (FIRST_BAR << (2 * streak.bars.min(16)));
-            streak.bars += 1;
+        if f64::from(streak.failures) >= needed {
+            streak.bar(self.answers);
+        }
+    }
+
+    /// The first call after a bar is a probe. No other follows it, unless it works.
+    #[inline]
+    pub fn observe_start(&mut self, parent: NodeId, action: ActionId) {
+        if let Some(streak) = self.streaks.get_mut(&(parent, action)).filter(|it| it.bars > 0) {
+            streak.bar(self.answers);
         }
     }
 
