@@ -23,6 +23,8 @@ class Raw:
     keep_alive_lines: int = 0
     """How many blank lines come before the body, one every 20 ms."""
     breaks_off: bool = False
+    hangs_up: bool = False
+    """The server reads the request, and closes the connection without a word."""
 
 
 def reply(content, finish_reason="stop", **message):
@@ -110,6 +112,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.headers.append(self.headers)
         self.server.paths.append(self.path)
         response = self.server.respond(request)
+        if response.hangs_up:
+            self.close_connection = True
+            return
         body = response.body if isinstance(response.body, str) else json.dumps(response.body)
         self.send_response(response.status)
         self.send_header("Content-Type", "application/json")

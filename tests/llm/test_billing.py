@@ -3,8 +3,10 @@
 import genai_prices
 import pytest
 
+import treequest as tq
 from llm.chat_server import Raw, failure, reply
-from treequest.llm import ChatModel, ModelError, RefusalError, Usage
+from support import run_python
+from treequest.llm import ChatModel, ModelError, RefusalError, Usage, refiner
 from treequest.llm.billing import usage_of
 
 PRICES = {"input_price": 1e6, "output_price": 1e7}
@@ -110,3 +112,29 @@ def test_a_refused_request_is_free_and_a_broken_reply_has_an_unknown_cost(server
     assert model.usage.cost == pytest.approx(1.2)
     assert model.text("hi") == "ok"
     assert (model.usage.cost, model.usage.known_cost) == (None, pytest.approx(2.4))
+
+
+@pytest.mark.parametrize("lost", [Raw("", hangs_up=True), Raw("\n\n"), Raw(": keep-alive\n\n")])
+def test_a_request_that_arrived_and_got_no_reply_has_an_unknown_cost(server, model, call, lost):
+    server.will_send(lost, "ok")
+    assert call("text", "hi", llm=model) == "ok"
+    assert (model.usage.cost, model.usage.known_cost) == (None, pytest.approx(1.2))
+
+
+def test_max_cost_allows_for_requests_that_the_server_hung_up_on(server, model):
+    server.will_send(*["ok", "ok", Raw("", hangs_up=True)] * 5)
+    result = tq.search(refiner(model, "Write.", len), max_cost=10 * 1.2)
+    assert len(server.requests) == 10
+    assert (result.cost, result.unreported_cost) == pytest.approx((7 * 1.2, 3 * 1.2))
+
+
+def test_missing_price_tables_are_found_out_before_a_reply_is_paid_for():
+    program = """
+import sys
+sys.modules["genai_prices"] = None
+try:
+    from treequest.llm import ChatModel
+except ImportError as error:
+    print(error)
+"""
+    assert "pip install openai pydantic genai-prices" in run_python("-c", program)

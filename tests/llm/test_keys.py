@@ -12,6 +12,7 @@ import pytest
 from llm.chat_server import ChatServer, Raw, failure, reply
 from support import run_python
 from treequest.llm import ChatModel, ModelError
+from treequest.redaction import redact
 from treequest.text import state_text
 
 KEY = "made-up/key-0123456789"
@@ -177,3 +178,14 @@ def test_openais_admin_key_goes_nowhere(server, call, monkeypatch):
     monkeypatch.setenv("OPENAI_ADMIN_KEY", "for-administration")
     call("text", "hi", llm=ChatModel("m"))
     assert sent_keys(server) == ["none"]
+
+
+@pytest.mark.parametrize("scheme", ["Basic", "Api-Key", "Token", "bearer"])
+def test_a_key_is_hidden_when_echoed_without_its_scheme(server, scheme):
+    key = f"made-up-for-{scheme}-0123456789"
+    model = ChatModel("m", extra_headers={"Authorization": f"{scheme} {key}"})
+    server.will_send(f"It is {key}.", failure(401, f"{key} is wrong"))
+    assert model.text("hi") == "It is [hidden]."
+    with pytest.raises(ModelError, match=r"\[hidden\] is wrong"):
+        model.text("hi")
+    assert (server.headers[0]["Authorization"], redact(key)) == (f"{scheme} {key}", "[hidden]")

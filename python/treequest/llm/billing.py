@@ -3,6 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
+import genai_prices
+
 from treequest.calls.usage import Usage
 
 _TICKS_PER_DOLLAR = 1e10
@@ -91,9 +93,6 @@ def _list_cost(completion: dict[str, Any], name: str, url: str, tokens: _Tokens)
     """In dollars. The provider is told by its URL: a local model may bear a hosted one's name."""
     if not url.startswith("https:"):
         return None
-    # Loading its tables takes a quarter of a second.
-    import genai_prices
-
     usage = genai_prices.Usage(
         input_tokens=tokens.input,
         output_tokens=tokens.output,

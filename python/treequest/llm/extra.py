@@ -4,7 +4,7 @@ import importlib
 from collections.abc import Callable
 from typing import Any
 
-_EXTRA = ("openai", "pydantic")
+_EXTRA = ("openai", "pydantic", "genai_prices")
 _INSTALL = "pip install openai pydantic genai-prices"
 
 

@@ -19,6 +19,7 @@ _FILTER_MESSAGES = re.compile(
     "content (?:management|filtering) policy|violating our usage policy|Content Exists Risk"
 )
 _PASSING_STATUSES = (408, 409)
+_KEEP_ALIVES = re.compile(r"(?:\s++|:.*+)*+")
 
 
 class Reply(NamedTuple):
@@ -45,7 +46,11 @@ def read_response(response: Response | NoResponse) -> tuple[Reply | Failure, dic
         may_pass = not response.timed_out
         failure = Failure(response.reason, refusal=response.refusal, may_pass=may_pass)
         return failure, {} if response.may_be_billed else None
-    completion = _object(_json(response.body))
+    content = _without_keep_alives(response.body)
+    if response.status < 300 and not content:
+        # A gateway has sent its status to keep the line open, and then lost the provider.
+        return Failure("the response ended before its reply began", may_pass=True), {}
+    completion = _object(_json(content))
     choice = _object(completion.get("choices"))
     reading = _read_choice(response, completion, choice)
     has_words = isinstance(reading, Reply) or any(reading.partial[:2])
@@ -107,12 +112,14 @@ def _status_inside(error: dict[str, Any]) -> int | None:
     return next((int(code) for code in codes if re.fullmatch("[45][0-9][0-9]", code)), None)
 
 
-def _json(body: str) -> Any:
-    # To keep the line open, some servers send blank lines or event-stream comments first.
-    lines = body.lstrip().split("\n")
-    start = next((index for index, line in enumerate(lines) if line.strip()[:1] not in ":"), 0)
+def _without_keep_alives(body: str) -> str:
+    """To keep the line open, some servers send blank lines or event-stream comments first."""
+    return _KEEP_ALIVES.sub("", body, count=1)
+
+
+def _json(text: str) -> Any:
     try:
-        return json.loads("\n".join(lines[start:]))
+        return json.loads(text)
     except (ValueError, RecursionError):
         return None
 

@@ -20,6 +20,7 @@ SECRET_FIELD = re.compile(
     r".*(?:key|api_?keys|token|secret|password|auth|authorization|credentials?)$",
     re.IGNORECASE,
 )
+_SCHEME = re.compile(r"^(?:Bearer|Basic|Token|(?:Api-?)?Key) +", re.IGNORECASE)
 
 _alive: "WeakValueDictionary[str, Secret]" = WeakValueDictionary()
 
@@ -45,7 +46,7 @@ class Secret:
         if not value:
             source = f"the environment variable {self._variable}" if self._variable else "the key"
             raise ModelError(f"{source} is empty or not set; set it, or pass api_key=")
-        register_secret(value.removeprefix("Bearer "))
+        register_secret(without_scheme(value))
         return value
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -61,6 +62,11 @@ def _find(variable: str | None, tag: str) -> Secret:
 
 # Only multiprocessing uses this pickler, on the pipes between a process and its own workers.
 ForkingPickler.register(Secret, Secret._reduce_for_worker)
+
+
+def without_scheme(credential: str) -> str:
+    """The part of a header's value that a server would echo."""
+    return _SCHEME.sub("", credential)
 
 
 def guarded(value: Any, secret_name: re.Pattern[str], is_secret: bool = False) -> Any:
@@ -88,7 +94,7 @@ def revealed(value: Any) -> Any:
 
 def secrets_in(value: Any) -> Iterator[str]:
     if isinstance(value, Secret):
-        yield value.reveal().removeprefix("Bearer ")
+        yield without_scheme(value.reveal())
     elif isinstance(value, dict | list):
         for part in value.values() if isinstance(value, dict) else value:
             yield from secrets_in(part)

@@ -15,7 +15,7 @@ import openai
 
 from treequest.calls.refusals import Refusal, refusal_of
 from treequest.llm.endpoint import Endpoint
-from treequest.llm.secret import SECRET_HEADER, revealed
+from treequest.llm.secret import SECRET_HEADER, revealed, without_scheme
 from treequest.llm.threads import in_thread
 from treequest.redaction import redact_message, register_secret
 
@@ -110,7 +110,9 @@ def _read_error(endpoint: Endpoint, error: Exception, has_begun: bool) -> Respon
     if not (has_begun or isinstance(error, openai.OpenAIError)):
         raise error
     cause = error.__cause__ or error
-    return NoResponse(f"{type(cause).__name__}: {cause}", refusal, may_be_billed=has_begun)
+    # A server sends nothing until its reply is whole, so it may have worked before it hung up.
+    was_sent = has_begun or isinstance(cause, _http.ReadError | _http.RemoteProtocolError)
+    return NoResponse(f"{type(cause).__name__}: {cause}", refusal, may_be_billed=was_sent)
 
 
 def _timed_out(endpoint: Endpoint) -> NoResponse:
@@ -143,7 +145,7 @@ class _Settings(NamedTuple):
         )
         for name, value in client.default_headers.items():
             if isinstance(value, str) and SECRET_HEADER.search(name):
-                register_secret(value.removeprefix("Bearer "))
+                register_secret(without_scheme(value))
         return client
 
 
