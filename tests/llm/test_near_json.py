@@ -42,6 +42,9 @@ def read(text):
         "[1, 2 // and so on\n]",
         *[r'"\frac{3}{4}"', r'"2 \times 3"', r'"\beta"', r'"\alpha"', r'"a \neq b"', r'"x \to 0"'],
         *[r'"$x\ne 0$"', r'"\text{m}"', r'"\rho"', r'"\bword\b"', r'"\d+"', r'"C:\temp"'],
+        *[r'"2\tan(x)"', r'"x\to0"', r'"2\tau"', r'"x \tag{1}"', r'"\textcolor{red}{x}"'],
+        *[r'"\tbinom{n}{k}"', r'"a \nless b"', r'"a\ne b"', r'"x\ne -1"', r'"\nu = 3"'],
+        *[r'"A \nsubseteq B"', r'"write \"\nu\" here"'],
         "\"x = 1\nprint('a\\n')\"",
     ],
 )
@@ -67,6 +70,38 @@ def test_what_would_take_a_guess_is_an_error(value):
 )
 def test_what_loses_nothing_is_read(written, meant):
     assert read(f'{{"answer": {written}}}') == meant
+
+
+@pytest.mark.parametrize(
+    "meant",
+    [
+        "s = 'a'\ni = 0",
+        's = ""\ne = 2\nu = "b"\not = 3',
+        "Points:  \ni) one  \ne.g. two",
+        "var x = []T{\n\tstruct{}{},\n\t\tag{1},\n}",
+        "if x:\n\to = 1\n\tan = 2",
+        "name\tage\tanswer",
+    ],
+)
+def test_well_escaped_code_and_prose_are_not_taken_for_latex(meant):
+    assert read(json.dumps({"answer": meant})) == meant
+
+
+class Tally(BaseModel):
+    count: int = 0
+
+
+@pytest.mark.parametrize(
+    "text", ["The set {} is empty, so it is 5.", '{"Count": 5}', '{"properties": {"count": 5}}']
+)
+def test_defaults_do_not_stand_in_for_an_answer_that_is_elsewhere(text):
+    with pytest.raises(InvalidReplyError, match="none of the schema's fields"):
+        parse(text, Tally)
+
+
+def test_an_empty_object_is_an_answer_only_on_its_own():
+    assert parse("{}", Tally) == parse("```json\n{ }\n```", Tally) == Tally()
+    assert parse('The set {} has {"count": 5}', Tally) == Tally(count=5)
 
 
 PIECES = [*"\"'{}[],: \n\u2212", "a", "b c", "7", '", "', '"}', '{"', "```", "//", "True"]

@@ -34,14 +34,17 @@ _MISREAD_BACKSLASH = re.compile(
       \\(?: [bf] | r[a-zA-Z]
           | t(?:imes|heta|ext(?:bf|it|rm|tt|sf|style)?|ilde|frac|riangle\w*|herefore|anh)
             (?![a-zA-Z])
-          | n(?:eq|abla|otin|leq|geq|mid|ewline|ewcommand|oindent|onumber|exists)(?![a-zA-Z]) )
+          | n(?:eq|abla|otin|[lg]eq(?:slant)?|gtr|mid|ewline|ewcommand|oindent|onumber|exists
+              |su[bp]seteq|[Rr]ightarrow|parallel|cong|olimits|ewpage|atural)(?![a-zA-Z]) )
     | \b[A-Z]:\\(?:te?mp|new|tests?|tools)(?:\\|["']|\.\w)
     """,
     re.VERBOSE,
 )
 # These are also a tab or a new line before a short word, so they count only where maths would be.
-_SHORT_COMMAND = re.compile(r"\\(?:t(?:o|an|au|op)|n(?:e|u|i|eg|ot))(?![a-zA-Z])")
-_BEFORE_A_COMMAND = "\"' $^_"
+_SHORT_COMMAND = re.compile(r"\\(?:t(?:o|an|au|op|[a-z]+(?=\{))|n(?:e|u|i|eg|ot|less))(?![a-zA-Z])")
+# The end of what comes before one. A line of text often ends with a quote or two spaces.
+_BEFORE_MATHS = re.compile(r"""(?:^.|[\s(]\\?["']|[^ ] |[$^_])\Z""")
+_INEQUALITY = re.compile(r"\\ne (?:-?\d|[a-zA-Z]\b)")
 
 
 def objects_in(text: str) -> Iterator[str]:
@@ -111,10 +114,7 @@ def _as_string(token: str) -> str:
 
 def _check_backslashes(token: str) -> None:
     single = token.replace("\\\\", "//")
-    in_maths = any(
-        single[it.start() - 1] in _BEFORE_A_COMMAND or _is_between_dollars(single, it.start())
-        for it in _SHORT_COMMAND.finditer(single)
-    )
+    in_maths = any(_is_maths(single, it.start()) for it in _SHORT_COMMAND.finditer(single))
     # A writer who leaves line breaks unescaped has left the backslashes unescaped too.
     is_raw = "\n" in token and re.search(r"""\\(?!["'])""", token)
     if in_maths or is_raw or _MISREAD_BACKSLASH.search(single):
@@ -122,6 +122,18 @@ def _check_backslashes(token: str) -> None:
             "a backslash in a string is ambiguous; write each backslash as \\\\, and a line break "
             "or tab as \\u000a or \\u0009"
         )
+
+
+def _is_maths(token: str, position: int) -> bool:
+    """Whether the short command at `position` is more likely LaTeX than white space and a word."""
+    if token.startswith("\\t", position):
+        is_indent = token.endswith(("\\n", "\\t"), 0, position)
+        return not is_indent
+    return bool(
+        _BEFORE_MATHS.search(token, max(position - 3, 0), position)
+        or _INEQUALITY.match(token, position)
+        or _is_between_dollars(token, position)
+    )
 
 
 def _is_between_dollars(text: str, position: int) -> bool:

@@ -1,5 +1,7 @@
 """From a model's words to an instance of a schema."""
 
+import re
+
 from pydantic import ValidationError
 
 from treequest.llm.errors import InvalidReplyError
@@ -8,6 +10,7 @@ from treequest.llm.protocol import SchemaT
 
 _MOST_PROBLEMS_SHOWN = 8
 _SEVERAL = "it holds several different JSON objects, not one"
+_ONLY_AN_EMPTY_OBJECT = re.compile(r"[\s`]*+(?:json)?\s*+\{\s*+\}[\s`]*+")
 
 
 def parse(text: str, schema: type[SchemaT]) -> SchemaT:
@@ -19,12 +22,18 @@ def parse(text: str, schema: type[SchemaT]) -> SchemaT:
     problem = "it holds no JSON object"
     for candidate in objects_in(text):
         try:
-            answers.append(schema.model_validate_json(candidate))
+            answer = schema.model_validate_json(candidate)
         except ValidationError as error:
             problem = _describe(error)
             if answers:
                 # It may be the model's correction of the one before.
                 raise InvalidReplyError(_SEVERAL, text) from None
+            continue
+        # Any object at all fits a schema whose fields all have defaults.
+        if answer.model_fields_set or _ONLY_AN_EMPTY_OBJECT.fullmatch(text):
+            answers.append(answer)
+        else:
+            problem = "its JSON has none of the schema's fields"
     if not answers:
         raise InvalidReplyError(problem, text)
     if any(answer != answers[0] for answer in answers[1:]):
