@@ -92,6 +92,7 @@ def test_reasoning_is_kept_apart(message):
         "answer = re.sub(r'.*</think>', '', reply)",
         '{"note": "a \\" then x</think>y"}',
         "```python\n# drop all before </think>\n```",
+        "```xml\n<a/>\n</think>\n```",
         "It ends with `</think>`.",
         "Remove the </think> tag first.",
         "Write <think>x</think> first.",
@@ -102,6 +103,18 @@ def test_an_answer_may_speak_of_the_tags(answer):
     assert split_message({"content": answer}) == (answer, "")
     if not answer.startswith("<"):
         assert split_message({"content": f"<think>So.</think>{answer}"}) == (answer, "So.")
+
+
+@pytest.mark.parametrize("opening", ["<think>", ""])
+def test_an_answer_keeps_the_indent_of_its_first_line(opening):
+    body = "    x = 1\n    return x"
+    assert split_message({"content": f"{opening}So.</think> \n\n{body}"}) == (body, "So.")
+
+
+@pytest.mark.parametrize("opening", ["<think>", ""])
+def test_every_leading_block_is_reasoning(opening):
+    content = f"{opening}First.</think>\n<think>Second.</think>42"
+    assert split_message({"content": content}) == ("42", "First.\n\nSecond.")
 
 
 def formats_sent(server):

@@ -26,7 +26,12 @@ def split_message(message: dict[str, Any]) -> tuple[str, str]:
     apart += "".join(_text(it.get("thinking") or it) for it in parts if _is_reasoning(it))
     text = _text([it for it in parts if not _is_reasoning(it)] if parts else content)
     answer, tagged = _split_tagged(text, already_split=bool(apart))
-    return answer, "\n\n".join(filter(None, [apart.strip(), tagged.strip()]))
+    thoughts = [apart, tagged]
+    # A model can stop thinking, and start again.
+    while answer.lstrip().startswith(tuple(_TAGS)):
+        answer, tagged = _split_tagged(answer, already_split=True)
+        thoughts.append(tagged)
+    return answer, "\n\n".join(filter(None, map(str.strip, thoughts)))
 
 
 def _is_reasoning(part: dict[str, Any]) -> bool:
@@ -51,7 +56,7 @@ def _split_tagged(text: str, already_split: bool) -> tuple[str, str]:
             if end:
                 reasoning, answer = inside[: end.start()], inside[end.end() :]
             if answer.strip() or opening in _TAGS:
-                return answer.lstrip(), reasoning
+                return _without_gap(answer), reasoning
     # Some chat templates put the opening tag in the prompt, so the reply has only the closing one.
     end = _end_of_reasoning(text, _CLOSING_TAG)
     before = text[: end.start()] if end else ""
@@ -59,7 +64,14 @@ def _split_tagged(text: str, already_split: bool) -> tuple[str, str]:
         return text, ""
     if already_split and before.strip():
         return text, ""
-    return text[end.end() :].lstrip(), before
+    return _without_gap(text[end.end() :]), before
+
+
+def _without_gap(answer: str) -> str:
+    """An answer that starts on a line of its own keeps its indent, which may be that of code."""
+    words = answer.lstrip()
+    _, line_break, indent = answer.removesuffix(words).rpartition("\n")
+    return indent + words if line_break else words
 
 
 def _end_of_reasoning(text: str, closing: re.Pattern[str]) -> re.Match[str] | None:
@@ -70,10 +82,10 @@ def _end_of_reasoning(text: str, closing: re.Pattern[str]) -> re.Match[str] | No
 def _is_mention(before: str, after: str) -> bool:
     """Whether a tag between these texts is spoken of: in quotes, in code, or within a sentence."""
     line_before, line_after = before.rpartition("\n")[2], after.partition("\n")[0]
-    if not line_before:
-        return False
     if before.count("```") % 2 and after.count("```") % 2:
         return True
+    if not line_before:
+        return False
     for quote in "\"`'":
         # Escaped quotes, apostrophes and fences neither open nor close anything.
         marks = re.compile(rf"\\.|(?<=[^\Wrbf])'(?=\w)|```|({quote})")
