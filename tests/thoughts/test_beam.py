@@ -141,6 +141,15 @@ def test_done_tells_a_solution_from_a_dead_end():
     assert (none.best_state, none.solved, none.stop_reason) == ("b", False, "exhausted")
 
 
+def test_a_propose_that_changes_its_list_leaves_the_tree_as_it_was():
+    def propose(state):
+        state.append(1)
+        return [[*state], [*state, 2]]
+
+    found = beam_search([], propose, lambda it: map(sum, it), steps=2, breadth=1)
+    assert (found.best_path, found.tree.root.state) == ([[1, 2], [1, 2, 1, 2]], [])
+
+
 def test_an_async_done_is_refused():
     async def done(state):
         return False

@@ -129,6 +129,15 @@ def test_a_result_in_memory_can_move_into_a_checkpoint(tmp_path):
     assert len(search(steps=2, checkpoint=tmp_path / "db").records) == 5
 
 
+def test_a_deliberation_in_memory_can_move_into_a_checkpoint(tmp_path):
+    panel, path = Panel(), tmp_path / "db"
+    begun = deliberate(CASE, LENSES, panel, budget=3)
+    scored = thoughts.score(begun, panel)
+    deliberate(CASE, LENSES, panel, resume=scored, checkpoint=path, budget=8)
+    result = deliberate(CASE, LENSES, panel, checkpoint=path)
+    assert (panel.answered, len(result.records), result.winner.lens) == (10, 10, "heat")
+
+
 def test_a_finished_deliberation_is_replayed_with_no_seed_and_no_call(tmp_path):
     class Advice(BaseModel):
         next_step: str

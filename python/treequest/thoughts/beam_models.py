@@ -135,11 +135,8 @@ class _Proposer(_AskingFunction):
 
 class _Valuer(_AskingFunction):
     def steps(self, states: list[Any], level: Hashable, parent: int) -> Steps[list[float]]:
-        question, texts, samples = (
-            Question(self._llm, schemas.Valuation),
-            _texts(states),
-            self._count,
-        )
+        question = Question(self._llm, schemas.Valuation)
+        texts, samples = _texts(states), self._count
         places = {text: place * samples for place, text in enumerate(dict.fromkeys(texts))}
         asked = [
             self._prompt.format(task=self.task, state=it) for it in places for _ in range(samples)

@@ -1,6 +1,7 @@
 """A deliberation's record. Each phase takes one and returns a new one with more filled in."""
 
 import os
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -67,6 +68,7 @@ class Deliberation:
     usage: Usage = field(default_factory=Usage)
     stop_reason: Ending = "finished"
     _calls: Tree[Any] | None = field(default=None, compare=False, kw_only=True)
+    _replies: dict[Hashable, Any] | None = field(default=None, compare=False, kw_only=True)
 
     @property
     def records(self) -> Records:

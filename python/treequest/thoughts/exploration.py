@@ -18,6 +18,7 @@ from treequest.thoughts.captures import captures, is_prose, plain_data
 from treequest.thoughts.functions import (
     ModelFunction,
     as_list,
+    call_on_copy,
     check_states,
     check_values,
 )
@@ -72,7 +73,7 @@ class Exploration(StorableWorkflow):
         self._proposing: Batch | None = None
         self._evaluating: Batch | None = None
         self._call_propose = (
-            propose.call if isinstance(propose, ModelFunction) else partial(as_list, propose)
+            propose.call if isinstance(propose, ModelFunction) else partial(call_on_copy, propose)
         )
         self._call_evaluate = partial(as_list, evaluate)
 

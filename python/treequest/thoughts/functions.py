@@ -40,6 +40,12 @@ def as_list(function: Callable[[Any], Any], argument: Any) -> Any:
     return result if type(result) is list else then(result, _read_if_lazy)
 
 
+def call_on_copy(propose: Callable[[Any], Any], state: Any) -> Any:
+    """So that `state.append(step)` cannot change the tree. A deep copy would break states that are
+    known by their identity, and take quadratic time on those that refer to their parents."""
+    return as_list(propose, state.copy() if type(state) in (list, dict, set) else state)
+
+
 def _read_if_lazy(result: Any) -> Any:
     if not isinstance(result, Iterator):
         return result

@@ -2,7 +2,7 @@
 
 import logging
 import random
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -176,7 +176,14 @@ class Inquiry(StorableWorkflow):
 
     def result(self, ending: Ending) -> Deliberation:
         so_far = self._with_replies_so_far() if self._with_replies_so_far else self.current
-        return replace(so_far, usage=self.usage, stop_reason=ending, _calls=self.tree)
+        replies = self.all_replies()
+        return replace(
+            so_far, usage=self.usage, stop_reason=ending, _calls=self.tree, _replies=replies
+        )
+
+    def all_replies(self) -> dict[Hashable, Any]:
+        """This run uses no earlier one, so a phase that is called again asks again."""
+        return {**(self.current._replies or {}), **self.replies}
 
     def default_task(self) -> str:
         """Each reply has its prompt in its key, so other lenses or criteria may share the task."""

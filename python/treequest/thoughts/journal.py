@@ -33,8 +33,7 @@ class Journal:
         }
         self._passed_over: dict[Hashable, Failure] = {}
         if stored is None:
-            # What `resume=` brought along.
-            self._append(workflow.replies, "a reply")
+            self._append(workflow.all_replies(), "a reply")
             self.add_usage(workflow.usage)
             return
         entries = checkpoint.read(self._writer.key, [Stream.ABOUT, Stream.REPLIES])

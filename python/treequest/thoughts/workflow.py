@@ -126,6 +126,10 @@ class StorableWorkflow(Workflow):
     def settings(self) -> dict[str, Any]:
         """What a resume cannot change, whatever the task is called."""
 
+    def all_replies(self) -> dict[Hashable, Any]:
+        """With those that `resume=` brought along."""
+        return self.replies
+
     def surroundings(self) -> dict[str, list[Any]]:
         """By name, the data that may belong to the question, but is not in the default task."""
         return {}
