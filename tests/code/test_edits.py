@@ -24,6 +24,9 @@ def edit(old, new):
         "Never closed:\n```python\ntotal = 1 + 2",
         "```python\ntotal = 1 + 2\n```\nUse it:\n```python\ntotal\n```",
         "```bash\npython -m pip install nothing\n```\n```python\ntotal = 1 + 2\n```",
+        "Here: ```python\ntotal = 1 + 2\n```\nIt is shorter than it was.",
+        "```python\ntotal = 1 + 2```\nDone.",
+        "```python\ntotal = 1 + 2\n  ```",
         "```python\ntotal = 1 + 1\n```\nNo, rather:\n```python\ntotal = 1 + 2\n```",
     ],
 )
@@ -40,6 +43,26 @@ def test_fences_inside_the_program_stay():
 def test_a_quoted_original_is_passed_over():
     reply = "```\nslow and long\n```\nbecomes\n```\nfast\n```"
     assert extract_code(reply, other_than="slow and long\n") == "fast\n"
+
+
+@pytest.mark.parametrize("old", [None, "def f():\n    return sum([1, 1])\n\n\nLIMIT = 1\n"])
+@pytest.mark.parametrize(
+    "aside",
+    ["from solve import f\nassert f() == 2, 'not two'", "def test_f():\n    assert f() == 2"],
+)
+def test_longer_tests_are_passed_over(aside, old):
+    program = "def f(): return 2\n"
+    assert extract_code(fenced(program) + "\n" + fenced(aside), other_than=old) == program
+
+
+def test_a_quoted_part_of_the_original_is_passed_over():
+    slow, fast = "def f():\n    return sum([1, 1])\n", "def f(): return 2\n"
+    assert extract_code(f"{fenced(slow)}\n{fenced(fast)}", other_than=f"# Adds.\n{slow}") == fast
+
+
+def test_shell_is_the_program_in_a_shell_file():
+    reply = "```bash\ncost=5\n```\nRun it:\n```\nsh measure.sh\n```"
+    assert extract_code(reply, suffix=".sh") == "cost=5\n"
 
 
 def test_edits_equal_a_splice_of_lines():

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from treequest.calls.outcome import Outcome
 from treequest.calls.usage import add_notes
@@ -90,7 +89,7 @@ class Editor:
             goal = f"Change the file so that its score is {better}. It must stay correct."
         return _PROMPT.format(
             name=self.scorer.name,
-            program=fenced(parent.program, Path(self.scorer.name).suffix[1:]),
+            program=fenced(parent.program, self.scorer.suffix[1:]),
             command=self.scorer.workspace.command,
             verdict=verdict,
             feedback=parent.feedback and f"The evaluator says:\n{fenced(parent.feedback)}\n",
@@ -104,7 +103,7 @@ class Editor:
         if len(old) > LONGEST_REWRITE or (has_edits(reply) and not has_edits(old)):
             program = apply_edits(old, reply)
         else:
-            program = extract_code(reply, other_than=old)
+            program = extract_code(reply, other_than=old, suffix=self.scorer.suffix)
         program = self.scorer.source.normalize(program)
         with self._lock:
             if program in self._seen:

@@ -4,10 +4,18 @@ import re
 from dataclasses import dataclass
 
 _OPENING_FENCE = re.compile(
-    r"(?P<indent>[ \t]*)(?P<fence>`{3,}|~{3,})[ \t]*(?P<label>[^\s`]*)[^`]*"
+    # Some models open a block on the line that introduces it, as in "Here: ```python".
+    r"(?P<indent>[ \t]*)(?:[^`]*[:.] ?(?=```\w+$))?"
+    r"(?P<fence>`{3,}|~{3,})[ \t]*(?P<label>[^\s`]*)[^`]*"
 )
 # What models put beside a program: how to run it, and what it prints.
-_ASIDES = {"bash", "sh", "shell", "console", "text", "plaintext", "output", "diff"}
+_SHELL, _TEXT = {"bash", "sh", "shell"}, {"text", "plaintext"}
+_ASIDES = {*_SHELL, *_TEXT, "console", "output", "diff"}
+_LABELS_BY_SUFFIX = {".sh": _SHELL, ".bash": _SHELL, ".txt": _TEXT}
+_DEFINITION = re.compile(
+    r"^(?:(?:async|export|pub) )*(?:def|class|fn|func|function) (?![Tt]est|main\b)(\w+)",
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)
@@ -17,11 +25,12 @@ class _Block:
     closed: bool
 
 
-def extract_code(reply: str, *, other_than: str | None = None) -> str:
-    r"""The program in a model's reply: its longest fenced block, or all of it if it has none.
+def extract_code(reply: str, *, other_than: str | None = None, suffix: str = "") -> str:
+    r"""The program in a model's reply: one of its fenced blocks, or all of it if it has none.
 
-    Blocks of shell commands or output count only if there is no other. So does a block equal to
-    `other_than`, for a model that quotes the old program before it gives the new one.
+    A block that defines a function or class comes before tests and examples, and then the longest
+    is taken. Shell commands and output come last, unless the file's `suffix` is such as ".sh".
+    So do quotations from `other_than`, for a model that shows the old program beside the new.
 
     >>> extract_code("Try this:\n```python\nprint(42)\n```\nIt prints the answer.")
     'print(42)\n'
@@ -29,8 +38,18 @@ def extract_code(reply: str, *, other_than: str | None = None) -> str:
     reply = with_line_feeds(reply)
     old = (other_than or "").strip()
 
-    def rank(block: _Block) -> tuple[bool, bool, int]:
-        return block.label not in _ASIDES, block.code.strip() != old, len(block.code)
+    own_labels = _LABELS_BY_SUFFIX.get(suffix, set())
+
+    def rank(block: _Block) -> tuple[int, ...]:
+        code = block.code.strip()
+        return (
+            block.label not in _ASIDES - own_labels,
+            code != old,
+            block.label in own_labels,
+            any(not old or name in old for name in _DEFINITION.findall(code)),
+            code not in old,
+            len(code),
+        )
 
     # Of two equals, the later is more often the final version.
     best = max(reversed(_fenced_blocks(reply)), key=rank, default=None)
@@ -54,8 +73,12 @@ def _fenced_blocks(reply: str) -> list[_Block]:
             if closed := bool(closing.fullmatch(line)):
                 break
             body.append(line.removeprefix(indent) + "\n")
-        if "".join(body).strip():
-            blocks.append(_Block(opening["label"].lower(), "".join(body), closed))
+        code = "".join(body)
+        if not closed and code.count(fence) == 1:
+            # The closing fence was indented, or put on the last line of code.
+            code = re.sub(rf"(?s)\s*{fence}[ \t]*\n.*", "\n", code)
+        if code.strip():
+            blocks.append(_Block(opening["label"].lower(), code, closed))
     return blocks
 
 

@@ -26,13 +26,15 @@ _FAILURE_LENGTH = 600
 
 
 class _Scorer(ABC):
+    suffix = ".py"
+
     @abstractmethod
     def evaluate(self, program: str) -> Evaluation:
         """Runs `program`, which is bare code and not a model's whole reply."""
 
     def __call__(self, reply: str) -> Outcome[str]:
         """Scores the code in `reply`, as `refiner` takes it: the outcome's state is feedback."""
-        evaluation = self.evaluate(extract_code(reply))
+        evaluation = self.evaluate(extract_code(reply, suffix=self.suffix))
         return Outcome(evaluation.feedback, evaluation.score, metrics=evaluation.metrics)
 
 
@@ -79,6 +81,7 @@ class CommandScorer(_Scorer):
             if folder is not None:
                 raise ValueError(f"{self.file} is not inside {self.folder}")
             self.folder = self.file.parent
+        self.suffix = self.file.suffix
         hidden = [Path(folder or "", path).expanduser().resolve() for path in hide]
         self.workspace = Workspace(sandbox or Sandbox(), command, self.folder, hidden)
 
