@@ -71,6 +71,7 @@ def test_badly_behaved_candidates_cost_only_their_own_call(improve, server, proj
         "echo 'echo 0' > forged && mv forged measure.sh && cost=102": (102, ""),
         "exit 0": (None, "before the evaluator printed a score"),
         "echo 0; echo crashed >&2; exit 1": (None, "bare number is no score"),
+        "echo 0; exit 1": (None, "bare number is no score"),
         "cost=103": (103, ""),
     }
     printed = improve("--eval-timeout", 1, "--eval-memory", 50, replies=list(candidates))
@@ -200,6 +201,20 @@ def test_noisy_does_not_reward_one_lucky_run(improve, server, tmp_path):
     assert "a: 1\n" in printed and "Nothing beat the original" in printed
     records = tq.store.load_records(CHECKPOINT)
     assert {record.cost for record in records if record.kind == "measure"} == {0}
+
+
+def test_a_program_that_fails_when_measured_again_does_not_win(improve, server, tmp_path):
+    works_once = f"test -e {tmp_path}/ran && exit 1; touch {tmp_path}/ran; cost=1"
+    costs = itertools.count(50)
+    server.answer = lambda request: f"cost={next(costs)}"
+    printed = improve("--noisy", "--no-sandbox", "--budget", 20, replies=[works_once])
+    assert "a: 1\n" in printed and "failed when measured again: 1\n" in printed
+    assert BEST.read_text() == "cost=50\n"
+
+
+def test_a_failing_evaluator_may_count_what_passes(improve):
+    Path("measure.sh").write_text(". ./solve.sh; echo $cost; test $cost = 0")
+    assert "After:  3\n" in improve(replies=["cost=3"])
 
 
 def test_a_cap_needs_prices(improve, server):

@@ -21,6 +21,8 @@ from treequest.llm import ChatModel, refiner
         (Run(1, '{"score": 0.5}', "2 tests failed"), 0.5),
         (Run(0, 'log\n{\n  "score": 2,\n  "metrics": {\n    "a": 1\n  }\n}\n', ""), 2),
         (Run(1, "0\n", "Traceback: it crashed after a print"), None),
+        (Run(139, "0\n", ""), None),
+        (Run(-11, "0\n", ""), None),
         (Run(-9, "0\n", "", "It was stopped."), None),
         (Run(1, "1 failed in 0.02s", ""), None),
         (Run(0, "nan", ""), None),

@@ -42,6 +42,8 @@ def print_report(improvement: Improvement, name: str, output: Path, checkpoint: 
         echo(f"After:  {_final_score(best)}")
         if _could_be_luck(original, best):
             echo("That difference is within the noise, so it may be no better than the original.")
+    if unreliable := len(improvement.unreliable):
+        echo(f"Programs left out because they failed when measured again: {unreliable}")
     echo(f"Spent:  {_spending(improvement)}")
     if (limit := _LIMITS.get(improvement.result.stop_reason)) and not best.state.solved:
         echo(f"It stopped at {limit}. Raise that and run it again to go on.")

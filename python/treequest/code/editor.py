@@ -113,7 +113,7 @@ class Editor:
 
     def _evaluate(self, program: str) -> tuple[Candidate, Evaluation]:
         run = self.scorer.run(program)
-        evaluation = read_evaluation(run)
+        evaluation = read_evaluation(run, must_succeed=self.original.succeeded)
         if evaluation.solved and self._prints_scores:
             # Otherwise a candidate that exits early would win.
             feedback = f"{evaluation.feedback}\nIt ended before the evaluator printed a score."

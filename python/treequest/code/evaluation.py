@@ -36,12 +36,16 @@ class Evaluation:
     unreadable: bool = False
 
 
-def read_evaluation(run: Run) -> Evaluation:
+def read_evaluation(run: Run, must_succeed: bool = False) -> Evaluation:
+    """`must_succeed` says that this evaluator fails only for a broken program."""
     if run.stopped:
         return Evaluation(None, ending_of(run))
     before, last = _split_last(_plain(run.stdout) or _plain(run.stderr))
+    # A shell reports a signal as 128 and its number.
+    signalled = not 0 <= run.exit_code <= 128
+    crashed = run.exit_code != 0 and (must_succeed or signalled or bool(run.stderr.strip()))
     try:
-        report = _read_report(last, crashed=run.exit_code != 0 and bool(run.stderr.strip()))
+        report = _read_report(last, crashed)
     except ValueError as error:
         return Evaluation(None, f"{ending_of(run)}\n{error}", unreadable=run.exit_code == 0)
     if report is None:
@@ -90,7 +94,7 @@ def _read_report(line: str, crashed: bool) -> dict[str, Any] | None:
     if len(number) < 400 and _NUMBER.fullmatch(number):
         if crashed:
             # It may be the candidate's own print, just before the crash.
-            raise ValueError("A bare number is no score when the run fails with an error message.")
+            raise ValueError("A bare number is no score when the run fails like this.")
         return {"score": float(number)}
     try:
         report = json.loads(line, parse_int=float)

@@ -35,8 +35,21 @@ class Improvement:
 
     @property
     def best(self) -> Node[Candidate]:
-        solved = (it for it in self.result.tree.get_nodes() if getattr(it.state, "solved", False))
-        return next(solved, None) or self.result.best_node or self.original
+        """Of equals, the earliest, so that the original wins a tie."""
+        tree, unreliable = self.result.tree, self.unreliable
+        nodes = [it for it in tree.get_nodes() if it.state and it.expand_idx not in unreliable]
+        solved = (it for it in nodes if it.state and it.state.solved)
+        scored = [it for it in nodes if it.estimate is not None]
+        pick = min if tree.direction == "minimize" else max
+        best = pick(scored, key=lambda it: it.estimate or 0.0, default=self.original)
+        return next(solved, None) or best
+
+    @property
+    def unreliable(self) -> set[int]:
+        """The candidates that had a score once, and failed when they were measured again."""
+        measurements = (it for it in self.result.records if it.kind == "measure")
+        failed = {it.parent for it in measurements if it.status == "unscored"}
+        return failed - {self.original.expand_idx}
 
 
 def search_for_improvement(
