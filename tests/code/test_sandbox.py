@@ -36,7 +36,8 @@ def is_running(marker):
 
 
 def test_planted_secrets_are_out_of_sight(folder, tmp_path, monkeypatch):
-    names = [".env", ".git/config", "app/.env.local", "../.netrc", "../notes.txt", "../../beside"]
+    names = [".env", ".git/config", "app/.env.local", "app/.pgpass", "app/.kube/config"]
+    names += ["../.netrc", "../notes.txt", "../../beside"]
     places = [plant(folder / name) for name in names]
     (folder / "link").symlink_to(places[-1])
     plant(folder / "app/data.txt", "visible")
@@ -115,6 +116,18 @@ def test_a_virtual_environment_just_works(folder, place, monkeypatch):
     monkeypatch.setenv("PATH", f"{environment}/bin:/usr/bin:/bin")
     plant(folder / "measure.sh", "python -c 'import installed, sqlite3'")
     assert Sandbox().run("sh measure.sh", {}, folder).stdout == "found\n"
+
+
+@pytest.mark.parametrize("in_script", [False, True])
+@pytest.mark.parametrize(
+    "start", [". ../work/bin/activate && python", "$HOME/work/bin/python", "~/work/bin/python"]
+)
+def test_a_virtual_environment_that_is_not_active_works(project, start, in_script):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", "../work"], check=True)
+    command = f"{start} -c 'import sys; print(sys.prefix)'"
+    plant(project / "measure.sh", command)
+    run = Sandbox().run("sh measure.sh" if in_script else command, {}, project)
+    assert run.stdout == f"{project.parent}/work\n"
 
 
 def test_only_the_named_program_of_a_personal_folder_is_shown(project, monkeypatch):

@@ -11,7 +11,8 @@ from pathlib import Path
 _VERSION_FILES = {".python-version", ".tool-versions", ".nvmrc", ".node-version", ".ruby-version"}
 # Deeper down, dotfiles are mostly parts of packages and builds, so only these are left out.
 _PRIVATE_AT_ANY_DEPTH = re.compile(
-    r"\.(env(rc|[.-].*)?|git(-credentials)?|ssh|aws|netrc|npmrc|pypirc|secrets?|streamlit|treequest)"
+    r"\.(env(rc|[._-].*)?|flaskenv|dev\.vars|git(-credentials)?|ssh|gnupg|aws|azure|kube|docker"
+    r"|netrc|npmrc|pypirc|pgpass|my\.cnf|htpasswd|terraform|secrets?|streamlit|treequest)"
 )
 
 

@@ -23,11 +23,13 @@ _INSTALLATION_MARKS = [
     *("pyvenv.cfg", "conda-meta", "shims", "lib/python3*", "lib/pypy3*", "lib/node_modules"),
     *("lib/ruby", "lib/rustlib", "lib/gcc", "lib/clang", "lib/julia", "lib/modules", "pkg/tool"),
 ]
+_WORD = re.compile(r"""[^\s\0;&|()<>'"`=]+""")
+_LONGEST_SCRIPT = 100_000
 
 
 def words_of(command: str) -> list[str]:
     """Whatever could be a file's name in a shell command, inside its quotes or not."""
-    words = re.findall(r"""[^\s;&|()<>'"`=]+""", command)
+    words = _WORD.findall(command)
     try:
         return [*words, *shlex.split(command)]
     except ValueError:  # The shell will say what is wrong with its quotes.
@@ -37,7 +39,9 @@ def words_of(command: str) -> list[str]:
 def toolchain_paths(command: str, folder: Path) -> set[Path]:
     """The files and folders that the programs of `command` run from, when started in `folder`."""
     paths = set(Path.home().glob(".local/lib/python3*"))
-    waiting = [_locate(word, folder) for word in {*words_of(command), *_COMMON_PROGRAMS}]
+    words = {*words_of(command), *_COMMON_PROGRAMS}
+    waiting = [_locate(word, folder) for word in words]
+    waiting += _environments_named(command, folder)
     seen = set()
     while waiting:
         program = waiting.pop()
@@ -48,8 +52,27 @@ def toolchain_paths(command: str, folder: Path) -> set[Path]:
     return paths
 
 
+def _environments_named(command: str, folder: Path) -> Iterator[Path]:
+    """The interpreters of virtual environments that the command or its scripts use by path."""
+    texts = [command]
+    for word in {*words_of(command), "Makefile"}:
+        script = os.path.join(folder, word)
+        if os.path.isfile(script) and os.access(script, os.R_OK):
+            with open(script, "rb") as file:
+                texts.append(os.fsdecode(file.read(_LONGEST_SCRIPT)))
+    for word in _WORD.findall("\n".join(texts)):
+        prefix, found, _ = word.rpartition("/bin/")
+        if found and os.path.isfile(_path_of(f"{prefix}/pyvenv.cfg", folder)):
+            yield _path_of(f"{prefix}/bin/python", folder)
+
+
+def _path_of(word: str, folder: Path) -> Path:
+    expanded = os.path.expanduser(re.sub(r"^\$(HOME|\{HOME\})/", "~/", word))
+    return Path(os.path.abspath(folder / expanded))
+
+
 def _locate(word: str, folder: Path) -> Path | None:
-    found = shutil.which(os.path.join(folder, os.path.expanduser(word)) if "/" in word else word)
+    found = shutil.which(str(_path_of(word, folder)) if "/" in word else word)
     return Path(os.path.abspath(found)) if found else None
 
 
