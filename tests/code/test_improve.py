@@ -170,6 +170,48 @@ def test_an_evaluator_that_cannot_run_costs_nothing(improve, server, command, ou
     assert output in printed and not server.requests
 
 
+@pytest.mark.parametrize(
+    ("line", "remedy", "options"),
+    [
+        ("open('../cases.txt')", "cases.txt, which is hidden", ["--allow-path", "../cases.txt"]),
+        ("open('.cases')", ".cases, which is hidden", ["--allow-path", ".cases"]),
+        ("os.environ['CASES']", "Add --allow-env CASES", ["--allow-env", "CASES"]),
+        ("import missing_helper", "needs the module missing_helper", None),
+        ("sys.exit('Temporary failure in name resolution')", "needs the network", None),
+    ],
+)
+def test_an_evaluator_that_fails_after_loading_the_file_costs_nothing(
+    improve, server, monkeypatch, line, remedy, options
+):
+    for name in ("../cases.txt", ".cases"):
+        Path(name).touch()
+    monkeypatch.setenv("CASES", "1")
+    Path("solve.py").write_text("cost = 100\n")
+    Path("measure.py").write_text(f"import os, sys, solve\n{line}\nprint(solve.cost)")
+    task = {"file": "solve.py", "command": "python -S measure.py"}
+    assert remedy in improve("--budget", 5, **task, exit_code=1) and not server.requests
+    if options:
+        assert "After:  1\n" in improve(*options, **task, replies=["cost = 1"])
+
+
+@pytest.mark.parametrize(
+    ("program", "check"),
+    [
+        ("print(1)", "assert run(SOLVE, capture_output=True).stdout == b'2\\n'"),
+        ("1 / 0", "run(SOLVE, capture_output=True, check=True)"),
+        ("1 / 0", "exit(run(SOLVE, capture_output=True).returncode and 'error: wrong answer')"),
+        ("import misspelt", "import solve"),
+        ("open('misspelt.txt')", "import solve"),
+    ],
+)
+def test_a_broken_program_is_not_taken_for_a_broken_evaluator(improve, program, check):
+    Path("solve.py").write_text(program)
+    start = "from subprocess import run\nfrom sys import exit\nSOLVE = ['python', '-S', 'solve.py']"
+    Path("check.py").write_text(f"{start}\n{check}")
+    printed = improve(file="solve.py", command="python -S check.py", replies=["print(2)"])
+    assert "Before: none, it fails" in printed and "+print(2)" in printed
+
+
 def test_an_evaluator_that_stops_working_is_not_resumed(improve, server, monkeypatch):
     monkeypatch.setenv("NEEDED", "1")
     command = "test $NEEDED && sh measure.sh"

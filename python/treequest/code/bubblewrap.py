@@ -35,7 +35,7 @@ class SandboxError(RuntimeError):
 
 
 def base_arguments(readable: Collection[Path], network: bool) -> list[str]:
-    """An empty machine with the system's programs and `readable`, all of them read-only."""
+    """An empty machine with nothing but `readable`, which is read-only."""
     program = shutil.which("bwrap")
     if program is None:
         remedy = (
@@ -52,10 +52,12 @@ def base_arguments(readable: Collection[Path], network: bool) -> list[str]:
     links = [path for path in _SYSTEM if os.path.islink(path)]
     for link in links:
         arguments += ["--symlink", os.readlink(link), link]
+    return arguments + read_only(path for path in outermost(readable) if str(path) not in links)
+
+
+def system_paths(network: bool) -> set[Path]:
     patterns = [*_SYSTEM, *_SETTINGS, *(_NETWORK_SETTINGS if network else [])]
-    system = [Path(path) for pattern in patterns for path in glob.glob(pattern)]
-    mounted = (path for path in outermost([*system, *readable]) if str(path) not in links)
-    return arguments + read_only(mounted)
+    return {Path(path) for pattern in patterns for path in glob.glob(pattern)}
 
 
 def outermost(paths: Collection[Path]) -> list[Path]:

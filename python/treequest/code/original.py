@@ -4,6 +4,7 @@ import re
 
 from treequest.code.editor import Candidate, candidate_of
 from treequest.code.evaluation import ending_of, read_evaluation
+from treequest.code.needs import unmet_needs
 from treequest.code.process import Run
 from treequest.code.scorers import CommandScorer
 
@@ -15,6 +16,8 @@ _SIGN_OF_TROUBLE = re.compile(
     r"|usage:|was stopped",
     re.IGNORECASE,
 )
+# An evaluator that compares outputs says the same of every wrong program, nonsense included.
+_VERDICT = re.compile(r"AssertionError|wrong|incorrect|mismatch", re.IGNORECASE)
 
 
 class EvaluatorError(RuntimeError):
@@ -33,7 +36,9 @@ def cannot_score(scorer: CommandScorer, output: str) -> EvaluatorError:
     message = (
         f"the evaluator cannot score {scorer.name}, so no model was called. It said:\n{output}"
     )
-    if scorer.workspace.sandbox.isolate:
+    if need := next(unmet_needs(scorer, output), None):
+        message += f"\n\n{need}"
+    elif scorer.workspace.sandbox.isolate:
         message += (
             "\n\nThe sandbox hides your variables, dotfiles and other folders, and the network. "
             "--allow-env, --allow-path and --allow-network open them. "
@@ -43,13 +48,17 @@ def cannot_score(scorer: CommandScorer, output: str) -> EvaluatorError:
 
 
 def _cannot_run(scorer: CommandScorer, run: Run) -> bool:
-    """An error that stays the same when the file is nonsense does not come from the file."""
     if run.exit_code == 0:
         return False
     if run.exit_code in _NO_SUCH_COMMAND and scorer.name not in run.stderr:
         return True
-    if not _SIGN_OF_TROUBLE.search(ending_of(run)):
+    ending = ending_of(run)
+    if any(unmet_needs(scorer, ending)):
+        return True
+    ran_the_file = re.search(rf"CalledProcessError.*{re.escape(scorer.file.name)}", ending)
+    if ran_the_file or _VERDICT.search(ending) or not _SIGN_OF_TROUBLE.search(ending):
         return False
+    # An error that stays the same when the file is nonsense does not come from the file.
     return _gist(run) == _gist(scorer.run(_NOT_A_PROGRAM))
 
 

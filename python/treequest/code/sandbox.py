@@ -104,11 +104,26 @@ class Workspace:
         self._arguments: list[str] = []
         self.uses_overlay = False
         if sandbox.isolate:
-            self._arguments = bubblewrap.base_arguments(readable - own, sandbox.allow_network)
+            self._outside = (readable - own) | bubblewrap.system_paths(sandbox.allow_network)
+            self._arguments = bubblewrap.base_arguments(self._outside, sandbox.allow_network)
             if self.folder:
                 self.uses_overlay = bubblewrap.can_overlay(self._arguments, self.folder)
             if not self.uses_overlay:
                 bubblewrap.check_starts(self._arguments)
+
+    def hides_path(self, path: Path) -> bool:
+        """Whether `path` exists on this machine, and not in a run."""
+        if not os.path.exists(path):
+            return False
+        lineage = {path, *path.parents}
+        if self._inside in lineage:
+            return not lineage.isdisjoint(self.hidden) and lineage.isdisjoint(self._reopened)
+        if not self.sandbox.isolate or path in self._inside.parents:
+            return False
+        return lineage.isdisjoint([*self._outside, Path("/proc"), Path("/dev")])
+
+    def hides_variable(self, name: str) -> bool:
+        return name in os.environ and name not in self._environment()
 
     def run(self, files: Mapping[str, str | bytes], timeout: float | None = None) -> Run:
         contents = {
