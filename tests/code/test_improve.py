@@ -144,6 +144,37 @@ def test_a_changed_file_goal_or_evaluator_is_a_new_task(improve, server, change,
     assert f"After:  {60 if is_new else 50}" in printed and len(server.requests) == 1 + is_new
 
 
+@pytest.mark.parametrize(
+    ("changed", "command"),
+    [
+        ("../judge/check.sh", "sh ../judge/check.sh"),
+        ("../judge/cases/1.in", "cat ../judge/cases/*"),
+        ("../bin/judge", "judge"),
+        (".ci/run", ".ci/run"),
+        ("cases/1", "cat cases/*"),
+        ("1.in", "cat *.in"),
+        ("src/main.rs", "true"),
+        ("tools/timing.py", "python -S -m tools.timing"),
+    ],
+)
+def test_the_evaluator_is_followed_beyond_the_files_it_names(
+    improve, project, monkeypatch, changed, command
+):
+    path = Path(changed)
+    for folder in (path.parent, Path("../judge")):
+        folder.mkdir(parents=True, exist_ok=True)
+    monkeypatch.setenv("PATH", str(project.parent / "bin"), prepend=":")
+    bests = []
+    for version, cost in [(1, 50), (1, None), (2, 70)]:
+        path.write_text(f"#!/bin/sh\n# version {version}\n")
+        path.chmod(0o755)
+        options = ["--allow-path", "../judge", "--budget", 1]
+        replies = [f"cost={cost}"] if cost else []
+        improve(*options, command=f"{command} && sh measure.sh", replies=replies)
+        bests.append(BEST.read_text())
+    assert bests == ["cost=50\n", "cost=50\n", "cost=70\n"]
+
+
 def test_a_test_suite_repairs_a_file(improve, server):
     Path("half.py").write_text("def half(x):\n    return x +\n")
     Path("check.py").write_text("from half import half\nassert half(3) == 1.5, 'not a half'")

@@ -88,6 +88,7 @@ class Workspace:
         toolchains = [path for path in toolchain_paths(command, inside) if path.exists()]
         allowed = [Path(path) for path in sandbox.allow_paths]
         readable = {*toolchains, *allowed, *(path.resolve() for path in allowed)}
+        self.opened = [*allowed, *(path for path in toolchains if _is_script(path))]
         own = {path for path in readable if path.is_relative_to(inside)}
         self.hidden: set[Path] = set()
         if self.folder:
@@ -183,3 +184,10 @@ class Workspace:
         names += _WINDOWS_VARIABLES if sys.platform == "win32" else []
         passed = {name: os.environ[name] for name in names if name in os.environ}
         return {"HOME": str(Path.home()), "LANG": "C.UTF-8", "PYTHONUTF8": "1", **passed}
+
+
+def _is_script(path: Path) -> bool:
+    if not path.is_file() or not os.access(path, os.R_OK):
+        return False
+    with path.open("rb") as file:
+        return file.read(2) == b"#!"
