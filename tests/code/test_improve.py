@@ -115,6 +115,29 @@ def test_candidates_see_no_checkpoint_and_pass_on_no_key(improve, monkeypatch, c
     assert feedback.split() == ["measure.sh", "solve.sh", "[hidden]"]
 
 
+def test_a_key_in_the_file_or_the_command_goes_nowhere(improve, server):
+    key = "sk-" + "planted1" * 4
+    printed = improve(command=f"JUDGE_KEY={key} sh measure.sh", replies=["cost=1"])
+    assert "After:  1\n" in printed and key not in server.prompts[0]
+    Path("solve.sh").write_text(f"cost=100\nkey={key}\n")
+    printed += improve("--budget", 5, exit_code=1)
+    assert "line 2 of solve.sh holds a key" in printed and len(server.requests) == 1
+    assert key not in printed and key.encode() not in Path(CHECKPOINT).read_bytes()
+
+
+def test_an_unscored_call_is_shown_with_its_cause(improve):
+    printed = improve(replies=["echo 'TypeError: no'; echo took long; exit 3"])
+    assert "a: unscored. TypeError: no It ended with exit code 3.\n" in printed
+
+
+def test_free_calls_need_a_budget(project, server):
+    Path("answer").write_text("1")
+    server.answer = lambda request: "2"
+    arguments = ["improve", "answer", "--eval", "cat answer", "--model", "a", "--price", "0/0"]
+    done = CliRunner().invoke(main, [*arguments, "--max-cost", "1"])
+    assert done.exit_code == 1 and "Give --budget too" in done.output
+
+
 def test_a_resume_repeats_no_call_and_no_candidates_evaluation(improve, server, evaluated):
     improve("--concurrency", 4, replies=["cost=50", "cost=50\n", "cost=100", "cost=50"])
     printed = improve("--budget", 6, replies=["cost=50", "cost=20"])
@@ -320,6 +343,7 @@ def test_a_failing_server_leaves_the_work_so_far(improve, server):
     ("options", "message"),
     [
         (["-o", "./solve.sh"], "never changed"),
+        (["-o", "measure.sh"], "part of the evaluator"),
         (["-o", "a.db", "--checkpoint", "a.db"], "different files"),
         (["--price", "1/2"], "once for each of 1 models"),
         (["--model", "b", "--price", "free"], "like 0.15/0.60"),

@@ -15,7 +15,8 @@ from treequest.code import CommandScorer, Sandbox, SandboxError
 from treequest.code.evaluation import SCORE_FORMAT
 from treequest.code.improvement import search_for_improvement
 from treequest.code.original import EvaluatorError, score_original
-from treequest.redaction import redact_message
+from treequest.code.toolchains import words_of
+from treequest.redaction import redact, redact_message
 
 _OWN_FOLDER = ".treequest"
 _CHECKPOINT_SUFFIXES = ["", "-wal", "-shm", "-journal", ".lock"]
@@ -80,6 +81,7 @@ def improve(file: Path, checkpoint: Path | None, output: Path | None, **options:
         ]
         hidden += [f"{checkpoint}{it}" for it in _CHECKPOINT_SUFFIXES if checkpoint]
         scorer = CommandScorer(file, take("command"), hide=hidden, sandbox=sandbox)
+        _check_has_no_key(scorer)
         checkpoint, output = _prepare_outputs(scorer, checkpoint, output)
         original = score_original(scorer)
         if original.solved:
@@ -102,10 +104,22 @@ def improve(file: Path, checkpoint: Path | None, output: Path | None, **options:
         raise click.ClickException(_in_terms_of_options(improvement.error))
 
 
+def _check_has_no_key(scorer: CommandScorer) -> None:
+    # Hiding it would not do: the best program would come back without it.
+    for number, line in enumerate(scorer.source.text.split("\n"), 1):
+        if redact(line) != line:
+            raise click.ClickException(
+                f"line {number} of {scorer.name} holds a key, which would go to the models and "
+                "into the checkpoint. Read it from a variable, and name that with --allow-env"
+            )
+
+
 def _in_terms_of_options(error: BaseException) -> str:
     message = printable(redact_message(str(error) or repr(error)))
     if "reports no cost" in message:
         return "--max-cost needs each model's price. Give it with --price, where 0/0 means free"
+    if "the calls are free" in message:
+        return "the calls are free, so --max-cost would never stop them. Give --budget too"
     return re.sub(r"api_key= or api_key_env=|api_key(_env)?=", "--api-key-env", message)
 
 
@@ -162,6 +176,9 @@ def _prepare_outputs(
             raise click.UsageError(f"{path} is a link to another place, which would be overwritten")
         if path.exists() and path.samefile(scorer.file):
             raise click.UsageError(f"{path} is the file to improve, which is never changed")
+        named = (scorer.folder / word for word in words_of(scorer.workspace.command))
+        if path.exists() and any(os.path.exists(it) and path.samefile(it) for it in named):
+            raise click.UsageError(f"{path} is part of the evaluator, which is never changed")
         path.parent.mkdir(parents=True, exist_ok=True)
         if not os.access(path if path.exists() else path.parent, os.W_OK):
             raise click.UsageError(f"cannot write {path}")

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from treequest.code.improvement import Improvement
 from treequest.run import Report
 
 _REASON_LENGTH = 120
+_CAUSE = re.compile(r"error|fail", re.IGNORECASE)
 _LIMITS = {"budget": "--budget", "max_cost": "--max-cost"}
 
 
@@ -21,8 +23,11 @@ def score_text(candidate: Candidate) -> str:
     if candidate.rejection:
         return f"unscored. {candidate.rejection.splitlines()[0][:_REASON_LENGTH]}"
     if candidate.score is None:
-        reason = " ".join(candidate.feedback.splitlines()[-2:])
-        return f"unscored. {reason[-_REASON_LENGTH:]}"
+        *output, ending = candidate.feedback.splitlines() or [""]
+        cause = [line for line in output if _CAUSE.search(line)] or output or [""]
+        return " ".join(
+            it.strip()[:_REASON_LENGTH] for it in ("unscored.", cause[-1], ending) if it
+        )
     return "solved" if candidate.solved else f"{candidate.score:.6g}"
 
 

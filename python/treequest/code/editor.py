@@ -12,6 +12,7 @@ from treequest.code.replies import extract_code, fenced, has_only_whole_blocks
 from treequest.code.scorers import CommandScorer
 from treequest.llm.errors import TruncatedReplyError
 from treequest.llm.protocol import Model
+from treequest.redaction import redact_message
 
 # In characters: about 150 lines. Past that, a rewrite costs much more than edits do.
 LONGEST_REWRITE = 6000
@@ -90,7 +91,7 @@ class Editor:
         return _PROMPT.format(
             name=self.scorer.name,
             program=fenced(parent.program, self.scorer.suffix[1:]),
-            command=self.scorer.workspace.command,
+            command=redact_message(self.scorer.workspace.command),
             verdict=verdict,
             feedback=parent.feedback and f"The evaluator says:\n{fenced(parent.feedback)}\n",
             rejection=parent.rejection and f"The last attempt failed. {parent.rejection}\n",

@@ -12,6 +12,7 @@ from treequest.code.original import cannot_score
 from treequest.code.scorers import CommandScorer
 from treequest.code.task import evaluator_digest
 from treequest.llm.protocol import Model
+from treequest.redaction import redact_message
 from treequest.run import Report, SearchResult, search
 from treequest.store.database import snapshot
 from treequest.store.reading import load
@@ -67,7 +68,7 @@ def search_for_improvement(
     task = {
         "file": scorer.name,
         "goal": goal,
-        "evaluator": scorer.workspace.command,
+        "evaluator": redact_message(scorer.workspace.command),
         "direction": direction,
         "contents": evaluator_digest(scorer),
     }
