@@ -56,9 +56,9 @@ def _environments_named(command: str, folder: Path) -> Iterator[Path]:
     """The interpreters of virtual environments that the command or its scripts use by path."""
     texts = [command]
     for word in {*words_of(command), "Makefile"}:
-        script = os.path.join(folder, word)
-        if os.path.isfile(script) and os.access(script, os.R_OK):
-            with open(script, "rb") as file:
+        script = Path(os.path.realpath(folder / word))
+        if script.is_relative_to(folder) and os.path.isfile(script) and os.access(script, os.R_OK):
+            with script.open("rb") as file:
                 texts.append(os.fsdecode(file.read(_LONGEST_SCRIPT)))
     for word in _WORD.findall("\n".join(texts)):
         prefix, found, _ = word.rpartition("/bin/")
