@@ -150,7 +150,7 @@ def test_a_resume_repeats_no_call_and_no_candidates_evaluation(improve, server, 
     ("change", "is_new"),
     [
         *((name, True) for name in ["solve.sh", "measure.sh", "lib/helper.sh", "tests/a.sh"]),
-        *((name, False) for name in ["notes.md", "run.log", "best.sh"]),
+        *((name, False) for name in ["notes.md", "run.log", "best.sh", "measure.txt"]),
         *((options, True) for options in [["--goal", "Other."], ["--eval", "sh  measure.sh"]]),
     ],
 )

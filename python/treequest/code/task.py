@@ -19,9 +19,8 @@ _IMPLIED = re.compile(
     r"|.*\.(c|cc|cpp|cxx|h|hpp|rs|go|java|kt|scala|cs|swift|zig|hs)"
 )
 _GENERATED = re.compile(r"(^|/)(__pycache__|node_modules|target|build|dist)/|\.(log|out|db)$")
-_IMPORT_LINE = re.compile(
-    r"^.*(?:\b(?:import|include|require|use|mod|source|python3?|node)| -m)\b.*", re.MULTILINE
-)
+_IMPORT_LINE = re.compile(r"^.*\b(?:import|include|require|use|mod|source)\b.*", re.MULTILINE)
+_MODULE_THAT_IS_RUN = re.compile(r" -m ([\w.]+)")
 
 
 def evaluator_digest(scorer: CommandScorer) -> str:
@@ -52,7 +51,7 @@ def _evaluator_files(scorer: CommandScorer) -> dict[str, Path]:
     by_word = defaultdict(list)
     for name in paths:
         *folders, last = name.split("/")
-        nicknames = {*folders, last.split(".")[0], Path(last).suffix} - {"", ".."}
+        nicknames = {*folders, last.split(".")[0], f"*{Path(last).suffix}"} - {"", ".."}
         for word in {last} if _GENERATED.search(name) else {last, *nicknames}:
             by_word[word].append(name)
     found = {scorer.name, *implied}
@@ -68,12 +67,12 @@ def _evaluator_files(scorer: CommandScorer) -> dict[str, Path]:
 
 
 def _files(top: Path, folder: Path, skip: Collection[Path] = ()) -> Iterator[tuple[str, Path]]:
-    """The readable files at or under `top`, each with its name as seen from `folder`."""
+    """The readable files at or under `top`, by name. Those outside `folder` start with "../"."""
+    is_inside = top.is_relative_to(folder)
     for path, private in project.survey(top, skip) if top.is_dir() else [(str(top), False)]:
         if not private and os.path.isfile(path) and os.access(path, os.R_OK):
-            name = Path(path).relative_to(folder if top.is_relative_to(folder) else top.parent)
-            outside = "" if top.is_relative_to(folder) else "../"
-            yield outside + name.as_posix(), Path(path)
+            name = Path(path).relative_to(folder if is_inside else top.parent).as_posix()
+            yield name if is_inside else f"../{name}", Path(path)
 
 
 def _text_of(path: Path) -> str:
@@ -81,10 +80,12 @@ def _text_of(path: Path) -> str:
 
 
 def _mentions(text: str) -> set[str]:
-    """File names and suffixes, words that may be folders, and the words of imports."""
+    """File names, patterns, words that may be folders, and the words of imports."""
+    imports = [*_IMPORT_LINE.findall(text), *_MODULE_THAT_IS_RUN.findall(text)]
     return {
         *(word for word in re.findall(r"[\w.-]+", text) if "." in word),
         *re.findall(r"""["']([\w-]+)["'/]""", text),
         *re.findall(r"(?<![\w-])([\w-]+)/[*$]", text),
-        *re.findall(r"\w+", "\n".join(_IMPORT_LINE.findall(text))),
+        *re.findall(r"\*\.\w+", text),
+        *re.findall(r"\w+", "\n".join(imports)),
     }
