@@ -128,6 +128,12 @@ def test_max_cost_allows_for_requests_that_the_server_hung_up_on(server, model):
     assert (result.cost, result.unreported_cost) == pytest.approx((7 * 1.2, 3 * 1.2))
 
 
+def test_a_hang_up_on_the_first_request_does_not_end_a_capped_search(server, model):
+    server.will_send(Raw("", hangs_up=True), *["ok"] * 9)
+    result = tq.search(refiner(model, "Write.", len), max_cost=6 * 1.2)
+    assert (result.stop_reason, len(server.requests)) == ("max_cost", 6)
+
+
 def test_missing_price_tables_are_found_out_before_a_reply_is_paid_for():
     program = """
 import sys

@@ -80,8 +80,8 @@ def test_an_explicit_cost_wins_and_an_unknown_one_is_not_zero():
     assert tq.search(spending(0.25, cost=0), budget=1).cost == 0
     assert tq.search(spending(None), budget=1).records[0].cost is None
     with pytest.raises(ValueError, match="reports no cost") as caught:
-        tq.search(spending(0.25, None), max_cost=9)
-    assert caught.value.search_result.cost == 0.25
+        tq.search(spending(0.25, None), max_cost=9, concurrency=8)
+    assert [it.cost for it in caught.value.search_result.records] == [0.25, 0.25]
 
 
 @pytest.mark.parametrize("bad", [{"cost": -1}, {"metrics": {"a": "b"}}, {"notes": ["a"]}])

@@ -47,7 +47,7 @@ def test_a_loop_over_tasks_gives_each_its_own_answer(key, path, capsys):
     for budget in (2, 2, 3):
         assert [run(it, budget) for it in "abc"] == [(f"answer to {it}", budget) for it in "abc"]
     said = capsys.readouterr().err.splitlines()
-    assert len(said) == 8 and "new one" in said[0] and "2 calls, cost 0, best=0.5" in said[-1]
+    assert len(said) == 8 and "new one" in said[0] and "2 calls, best=0.5" in said[-1]
     task = {"task": {"q": "b"}, "generator": "b", "root_state": Opaque("b")}[key]
     assert tq.load(path, task=task).tree.best().state == "answer to b"
     with pytest.raises(tq.CheckpointError, match="holds 3 searches; pick a task"):

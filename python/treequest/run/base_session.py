@@ -80,8 +80,9 @@ class BaseSession(ABC, Generic[DriverT]):
             return f"{checkpoint.path} has no search for this task, so a new one starts in it"
         total = self.driver.run.total()
         lost = f", {total.lost} lost" if total.lost else ""
+        cost = f", cost {total.cost:.6g}" if total.cost else ""
         return (
-            f"resuming {checkpoint.path}: {total.calls} calls{lost}, cost {total.cost:.6g}, "
+            f"resuming {checkpoint.path}: {total.calls} calls{lost}{cost}, "
             f"{self.describe_progress()}"
         )
 

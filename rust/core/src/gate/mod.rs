@@ -299,7 +299,8 @@ impl Gate {
         let action = &mut self.actions[lane];
         action.account.end(end, earlier);
         action.awaits_price &= !(pass.sets_price && earlier.is_none());
-        action.priced_kinds[usize::from(pass.refines)] |= end.status.is_answer();
+        action.priced_kinds[usize::from(pass.refines)] |=
+            end.status.is_answer() && end.receipt.whole_cost().is_some();
         self.total.end(end, earlier);
         if (earlier.is_none() && is_news) || end.status.is_answer() {
             self.observe_health(lane, end.status);
@@ -314,8 +315,11 @@ impl Gate {
     }
 
     fn check_price(&mut self, lane: Lane, end: &CallEnd) -> Option<Stop> {
-        if self.account(lane).priced == 0 {
-            return Some(Stop::Unpriced(lane));
+        let account = self.account(lane);
+        if account.priced == 0 {
+            // One part of a bill can go missing by chance, as when a connection breaks.
+            let is_chance = account.answers == 1 && money::has_price(account);
+            return (!is_chance).then_some(Stop::Unpriced(lane));
         }
         self.free_streak = if end.receipt.cost == Some(0.0) { self.free_streak + 1 } else { 0 };
         let all_free = self.actions.iter().all(|it| money::is_free(&it.account));
