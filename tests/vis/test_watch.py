@@ -85,6 +85,21 @@ def test_the_command_needs_its_token_and_a_loopback_name(path):
             watcher.terminate()
 
 
+def test_a_port_can_be_used_again_at_once_but_not_shared(path):
+    run(path, 2)
+    with WatchServer(Updates(path)) as first:
+        port = first.server_address[1]
+        with pytest.raises(OSError):
+            WatchServer(Updates(path), port)
+        with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=20)) as page:
+            page.request("GET", urlsplit(first.url).path)
+            first.handle_request()
+            assert page.getresponse().read()
+            first.server_close()
+            with WatchServer(Updates(path), port) as second:
+                assert second.server_address[1] == port
+
+
 def test_only_what_is_new_is_read_and_sent(path, serve, monkeypatch):
     run(path, 50)
     url = serve()

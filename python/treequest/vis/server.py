@@ -9,6 +9,7 @@ import io
 import json
 import re
 import secrets
+import sys
 import threading
 from contextlib import suppress
 from http import HTTPStatus
@@ -106,6 +107,9 @@ class Updates:
 class WatchServer(ThreadingTCPServer):
     daemon_threads = True
     block_on_close = False
+    # Otherwise a port stays taken for a minute after a page was open on it. Windows has no such
+    # wait, and there this option would let a second program take a port that is in use.
+    allow_reuse_address = sys.platform != "win32"
 
     def __init__(self, updates: Updates, port: int = 0, theme: str = "auto") -> None:
         self.updates, self.token = updates, secrets.token_urlsafe(24)
