@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -16,6 +17,7 @@ from support import run_python
 from treequest import vis
 from treequest.calls.usage import add_notes
 from treequest.cli import main
+from treequest.store.following import FollowedSearch
 
 
 @dataclass
@@ -120,6 +122,41 @@ def test_a_task_picks_one_of_several_searches(tmp_path):
     assert "--task" in command("render", path, "-f", "json")
     command("render", path, "-f", "json", "--task", "#2")
     assert json.loads(path.with_suffix(".json").read_text())["metadata"]["task"] == "sort quickly"
+
+
+def test_one_search_of_many_is_read_alone(tmp_path, monkeypatch):
+    path, taken, take = tmp_path / "set.db", [], FollowedSearch.take
+    problems = {name: lambda _, name=name: (f"for {name}", 0.5) for name in "abc"}
+    for budget_each in (2, 4):
+        tq.search_many(problems, budget_each=budget_each, checkpoint=path)
+
+    def spy(search, entry):
+        taken.append(entry.data)
+        take(search, entry)
+
+    monkeypatch.setattr(FollowedSearch, "take", spy)
+    shown = command("show", path, "--task", "b")
+    assert "4 nodes from 4 calls" in shown and "Task: b" in shown and "   for b" in shown
+    for name in ("render", "export"):
+        written = Path(command(name, path, "--task", "b").strip())
+        assert written.read_text("utf-8").count("for b") == 4
+    assert set(re.findall(rb"for [abc]", b" ".join(taken))) == {b"for b"}
+
+
+def test_tasks_that_open_alike_are_told_apart(tmp_path):
+    path, opening = tmp_path / "set.db", "Write a function to this specification. " * 20
+    names = ["sort a list", "sorted keys", "solve it"]
+    tq.search_many({opening + it: lambda _: ("", 0.5) for it in names}, budget=3, checkpoint=path)
+    overview, choices = command("show", path), command("show", path, "--task", "function")
+    for number, name in enumerate(names, 1):
+        assert f"#{number} …{name} " in overview and f"#{number}  …{name}\n" in choices
+
+
+@pytest.mark.parametrize(("name", "file"), [("render", "run.1.html"), ("export", "run.1.csv")])
+def test_the_output_may_be_a_new_folder(name, file, tmp_path):
+    tq.search(lambda _: ("an answer", 0.5), budget=1, checkpoint=tmp_path / "run.1.db")
+    command(name, tmp_path / "run.1.db", "-o", f"{tmp_path}/new.d/")
+    assert "an answer" in (tmp_path / "new.d" / file).read_text("utf-8")
 
 
 def test_show_leads_with_a_presentation(tmp_path):

@@ -11,13 +11,15 @@ import click
 from treequest.calls.records import FIELDS, Records, flat_columns
 from treequest.cli.searches import (
     checkpoint_argument,
-    chosen_search,
+    default_basename,
+    named_file,
+    open_checkpoint,
     refuse_to_overwrite,
     task_option,
 )
 from treequest.cli.terminal import echo, errors_as_messages
 from treequest.redaction import printable
-from treequest.store.following import FollowedSearch, Follower
+from treequest.store.following import FollowedSearch
 from treequest.vis.errors import VisualizationError
 from treequest.vis.renderers.data import write_data
 from treequest.vis.renderers.output import open_output
@@ -32,23 +34,21 @@ _FORMULA = re.compile("\\s*[=+\\-@\uff1d\uff0b\uff0d\uff20]|[\t\n]")
 @click.option(
     "--output",
     "-o",
-    type=Path,
+    type=click.Path(),
     help="A .csv or .jsonl file. By default, a CSV beside the checkpoint.",
 )
-def export(checkpoint: Path, task: str | None, output: Path | None) -> None:
+def export(checkpoint: Path, task: str | None, output: str | None) -> None:
     """Write a table with one row per call: its score, cost, tokens, metrics, notes and answer."""
-    if output is None or output.is_dir():
-        output = (output or checkpoint.parent) / f"{checkpoint.stem}.csv"
-    write = {".csv": _write_csv, ".jsonl": _write_lines}.get(output.suffix.lower())
+    path = named_file(output) or Path(f"{default_basename(checkpoint, output)}.csv")
+    write = {".csv": _write_csv, ".jsonl": _write_lines}.get(path.suffix.lower())
     if write is None:
-        raise click.ClickException(f"--output must end in .csv or .jsonl, and {output} does not")
-    refuse_to_overwrite(checkpoint, output)
+        raise click.ClickException(f"--output must end in .csv or .jsonl, and {path} does not")
+    refuse_to_overwrite(checkpoint, path)
     with errors_as_messages(VisualizationError):
-        file = Follower(checkpoint)
-        search = chosen_search(file, task)
-        with open_output(output.with_suffix(""), output.suffix[1:]) as stream:
+        file, search = open_checkpoint(checkpoint, task)
+        with open_output(path.with_suffix(""), path.suffix[1:]) as stream:
             write(stream, [search] if search else list(file.searches.values()))
-    echo(output)
+    echo(path)
 
 
 def _table(search: FollowedSearch) -> dict[str, list[Any]]:

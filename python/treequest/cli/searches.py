@@ -1,11 +1,15 @@
-"""The arguments that name a checkpoint, and one of its searches."""
+"""The arguments that name a checkpoint, one of its searches, and a file to write."""
 
+import os
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from treequest.errors import CheckpointError
-from treequest.store.following import FollowedSearch, Follower
+from treequest.store.database import Stream
+from treequest.store.following import FollowedSearch, Follower, read_search
 from treequest.vis.renderers.labels import short_label
 
 _LISTED = 5
@@ -17,6 +21,16 @@ task_option = click.option(
     "--task",
     help="One search of several: its task, a part of that, or its number in the overview, as #3.",
 )
+
+
+def open_checkpoint(path: Path, task: str | None) -> tuple[Follower, FollowedSearch | None]:
+    """The file and its chosen search. If `task` chooses among many, the others are not read."""
+    if task is not None:
+        index = Follower(path, [Stream.ABOUT])
+        if (chosen := chosen_search(index, task)) and len(index.searches) > 1:
+            return index, read_search(index.path, chosen.number)
+    file = Follower(path)
+    return file, chosen_search(file, task)
 
 
 def chosen_search(file: Follower, task: str | None) -> FollowedSearch | None:
@@ -33,12 +47,34 @@ def chosen_search(file: Follower, task: str | None) -> FollowedSearch | None:
         return found[0]
     problem = f"{len(found):,} searches that match" if found else "no search that matches"
     choices = found or searches
-    lines = [
-        f"  #{it.number}  {short_label(it.task or '(no task)', 70)}" for it in choices[:_LISTED]
-    ]
+    listed = choices[:_LISTED]
+    labels = task_labels(listed, 70)
+    lines = [f"  #{it.number}  {label}" for it, label in zip(listed, labels, strict=True)]
     if len(choices) > _LISTED:
         lines.append(f"  and {len(choices) - _LISTED:,} more")
     raise CheckpointError("\n".join([f"{file.path} has {problem} {task!r}; choose from:", *lines]))
+
+
+def task_labels(searches: Sequence[FollowedSearch], length: int) -> list[str]:
+    """Tasks often open with the same instructions, which are dropped if they hide the rest."""
+    tasks = [it.task or "(no task)" for it in searches]
+    labels = [short_label(task, length) for task in tasks]
+    if len(set(labels)) == len(labels):
+        return labels
+    # From the start of the word in which they first differ.
+    start = len(re.sub(r"\w{1,20}\Z", "", os.path.commonprefix(tasks)))
+    return [short_label("…" * bool(start) + task[start:], length) for task in tasks]
+
+
+def named_file(output: str | None) -> Path | None:
+    """`None` if `--output` is missing or names a folder, which need not exist yet."""
+    if output is None or output.endswith(("/", os.sep)) or os.path.isdir(output or "."):
+        return None
+    return Path(output)
+
+
+def default_basename(checkpoint: Path, folder: str | None) -> Path:
+    return Path(checkpoint.parent if folder is None else folder, checkpoint.stem)
 
 
 def refuse_to_overwrite(checkpoint: Path, output: Path) -> None:

@@ -8,7 +8,7 @@ import click
 
 from treequest import _core
 from treequest._core import Account
-from treequest.cli.searches import checkpoint_argument, chosen_search, task_option
+from treequest.cli.searches import checkpoint_argument, open_checkpoint, task_labels, task_option
 from treequest.cli.terminal import echo, errors_as_messages, table_lines
 from treequest.store.following import FollowedSearch, Follower
 from treequest.vis.overview import overview_row, totals_text
@@ -29,8 +29,8 @@ _ANSWERS, _SEARCHES = 3, 30
 def show(checkpoint: Path, task: str | None, top: int | None) -> None:
     """Print a search's best answers, calls and cost. It may still be running."""
     with errors_as_messages():
-        file = Follower(checkpoint)
-        if search := chosen_search(file, task):
+        file, search = open_checkpoint(checkpoint, task)
+        if search:
             lines = list(_search_lines(search, file.alive, _ANSWERS if top is None else top))
         else:
             lines = list(_overview_lines(file, _SEARCHES if top is None else top))
@@ -101,14 +101,14 @@ def _action_lines(accounts: list[Account]) -> list[str]:
 
 
 def _overview_lines(file: Follower, top: int) -> Iterator[str]:
-    searches = file.searches.values()
+    searches = list(file.searches.values())
     rows = list(map(overview_row, searches))
     yield totals_text(rows, file.alive)
     yield f"Status: {status_text(file.alive, [_core.last_result_at(it.tree) for it in searches])}"
     text_of = score_format([row.best for row in rows[:top]], 4)
     table: list[list[object]] = [["task", "solved", "best", "calls", "failed", "cost"]]
-    for row in rows[:top]:
-        name = f"#{row.number} {short_label(row.task, 44)}"
+    for row, label in zip(rows, task_labels(searches[:top], 44), strict=False):
+        name = f"#{row.number} {label}"
         solved = "" if row.solved is None else "yes" if row.solved else "no"
         table.append([name, solved, text_of(row.best), row.calls, row.failures, f"{row.cost:.6g}"])
     if all(row.solved is None for row in rows):

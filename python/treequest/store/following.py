@@ -1,6 +1,7 @@
 """Reads all the searches in a checkpoint as text, and then only what is added. No pickle runs."""
 
 import os
+from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -67,9 +68,20 @@ class FollowedSearch:
         self._undecoded[entry.stream].append(entry.data)
 
 
+def read_search(path: Path, number: int) -> FollowedSearch:
+    """One search as it is now, without the cost of reading the file's others."""
+    with snapshot(path) as file:
+        entries = file.entries(file.task_keys(number)[-1], _STREAMS) or {}
+    search = FollowedSearch(number, path)
+    for stream, items in entries.items():
+        for data in items:
+            search.take(NewEntry(0, number, stream, data))
+    return search
+
+
 class Follower:
-    def __init__(self, path: PathLike) -> None:
-        self.path = file_path(path)
+    def __init__(self, path: PathLike, streams: Sequence[Stream] = _STREAMS) -> None:
+        self.path, self._streams = file_path(path), streams
         self.alive = False
         """Whether a process was writing the file at the last `refresh`."""
         self._start_again()
@@ -93,7 +105,7 @@ class Follower:
                 # The file has been replaced, or a search in it rewritten.
                 if self._landmark and not file.holds(self._landmark):
                     self._start_again()
-                entries, is_more = file.entries_after(self.position, _STREAMS, enough_bytes)
+                entries, is_more = file.entries_after(self.position, self._streams, enough_bytes)
             enough_bytes = min(4 * enough_bytes, _LONGEST_VISIT_BYTES)
             for entry in entries:
                 if entry.search not in self.searches:
