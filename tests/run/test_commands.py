@@ -3,11 +3,13 @@
 import csv
 import json
 import os
+import random
 import re
 import subprocess
 import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 from click.testing import CliRunner
@@ -106,7 +108,39 @@ def test_show_uses_the_users_numbers_and_suits_any_pipe(tmp_path):
     assert re.findall(r"\d\. score (\S+)", shown) == ["0.5", "0.5000001", "1234.568"]
     assert "\\u6728 é \\ud800" in shown and "1 unscored" in shown
     [row] = [line.split()[1:] for line in shown.splitlines() if line.startswith("\\u30e2")]
-    assert row == ["4", "0", "1", "411.9", "0.5", "0.000836248"]
+    assert row == ["4", "0", "1", "411.856", "0.5", "0.000836248"]
+
+
+@pytest.mark.parametrize(
+    "scores",
+    [["1700000005", "1700000003", "1700000001"], ["2.6359830855", "2.6359830853", "2.6359830851"]],
+)
+def test_show_gives_the_digits_that_differ(scores, tmp_path):
+    left = map(float, scores)
+    tq.search(lambda _: ("", next(left)), budget=3, checkpoint=tmp_path / "run.db")
+    shown = command("show", tmp_path / "run.db")
+    assert re.findall(r"\d\. score (\S+)", shown) == scores
+    assert ["generate", "3", "0", scores[1], scores[0], "0"] in map(str.split, shown.splitlines())
+
+
+@pytest.mark.parametrize("direction", ["maximize", "minimize"])
+def test_the_tables_of_actions_go_by_estimates(direction, tmp_path):
+    rng, path = random.Random(0), tmp_path / "run.db"
+
+    def measure(quality):
+        return rng.gauss(quality, 1)
+
+    def generate(parent):
+        return (quality := rng.random()), measure(quality)
+
+    result = tq.search(
+        generate, rescore=measure, budget=80, direction=direction, checkpoint=path, seed=0
+    )
+    mean = fmean(node.estimate for node in result.tree.get_nodes()[1:])
+    expected = [f"{mean:.6g}", f"{result.best_score:.6g}"]
+    rows = map(str.split, command("show", path).splitlines())
+    assert [row[3:5] for row in rows if row[:1] == ["generate"]] == [expected]
+    assert "</td><td>".join(expected) in result.search_tree._repr_html_()
 
 
 def test_a_task_picks_one_of_several_searches(tmp_path):

@@ -11,6 +11,7 @@ from treequest._core import Account
 from treequest.cli.searches import checkpoint_argument, open_checkpoint, task_labels, task_option
 from treequest.cli.terminal import echo, errors_as_messages, table_lines
 from treequest.store.following import FollowedSearch, Follower
+from treequest.vis.action_scores import ActionScores, action_scores
 from treequest.vis.overview import overview_row, totals_text
 from treequest.vis.renderers.labels import score_format, short_label
 from treequest.vis.stored import algorithm_of, best_nodes, presentation_of, status_text
@@ -51,7 +52,7 @@ def _search_lines(search: FollowedSearch, alive: bool, top: int) -> Iterator[str
     # A workflow's actions make the calls, and its nodes are only labelled with names.
     used = [it for it in accounts if it.calls or it.lost or (it.nodes and presentation.chart)]
     if used:
-        yield from ["", *_action_lines(used)]
+        yield from ["", *_action_lines(used, action_scores(tree))]
     best = best_nodes(search, top)
     text_of = score_format([node.estimate for node in best], 6)
     for rank, node in enumerate(best, 1):
@@ -84,18 +85,19 @@ def _totals(accounts: list[Account], nodes: int, alive: bool) -> str:
     return text
 
 
-def _action_lines(accounts: list[Account]) -> list[str]:
-    text_of = score_format([it.best for it in accounts], 6)
+def _action_lines(accounts: list[Account], scores: dict[str, ActionScores]) -> list[str]:
+    text_of = score_format([score for it in scores.values() for score in (it.mean, it.best)], 6)
     rows: list[list[object]] = [["action", "calls", "failed", "mean", "best", "cost"]]
     for it in accounts:
-        scores = (f"{it.score_sum / it.nodes:.4g}", text_of(it.best)) if it.nodes else "--"
-        rows.append([it.action, it.calls, it.failures, *scores, f"{it.cost:.6g}"])
+        own = scores.get(it.action)
+        cells = (text_of(own.mean), text_of(own.best)) if own else "--"
+        rows.append([it.action, it.calls, it.failures, *cells, f"{it.cost:.6g}"])
     if any(it.unscored for it in accounts):
         for row, unscored in zip(
             rows, ["unscored", *(it.unscored for it in accounts)], strict=True
         ):
             row.insert(3, unscored)
-    if not any(it.nodes for it in accounts):
+    if not scores:
         rows = [[*row[:-3], row[-1]] for row in rows]
     return table_lines(rows)
 
@@ -105,7 +107,7 @@ def _overview_lines(file: Follower, top: int) -> Iterator[str]:
     rows = list(map(overview_row, searches))
     yield totals_text(rows, file.alive)
     yield f"Status: {status_text(file.alive, [_core.last_result_at(it.tree) for it in searches])}"
-    text_of = score_format([row.best for row in rows[:top]], 4)
+    text_of = score_format([row.best for row in rows[:top]], 6)
     table: list[list[object]] = [["task", "solved", "best", "calls", "failed", "cost"]]
     for row, label in zip(rows, task_labels(searches[:top], 44), strict=False):
         name = f"#{row.number} {label}"

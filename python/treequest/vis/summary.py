@@ -6,6 +6,7 @@ from typing import Any
 from treequest import _core
 from treequest._core import Tree
 from treequest.text import state_text
+from treequest.vis.action_scores import action_scores
 from treequest.vis.build_snapshot import algorithm_name
 from treequest.vis.renderers.labels import printable, score_format
 
@@ -33,11 +34,12 @@ def _excerpt(text: str) -> str:
 
 
 def _action_table(tree: Tree[Any]) -> str:
-    used = sorted((it for it in _core.accounts(tree) if it.nodes), key=lambda it: -it.nodes)
+    used = sorted(action_scores(tree).items(), key=lambda pair: -pair[1].nodes)
+    text_of = score_format([score for _, it in used for score in (it.mean, it.best)], 6)
     rows = [
-        f"<tr><td>{escape(printable(it.action))}</td><td>{it.nodes:,}</td>"
-        f"<td>{it.score_sum / it.nodes:.4g}</td><td>{it.best:.6g}</td></tr>"
-        for it in used[:MAX_ACTIONS]
+        f"<tr><td>{escape(printable(action))}</td><td>{it.nodes:,}</td>"
+        f"<td>{text_of(it.mean)}</td><td>{text_of(it.best)}</td></tr>"
+        for action, it in used[:MAX_ACTIONS]
     ]
     if len(used) > MAX_ACTIONS:
         rows.append(f'<tr><td colspan="4">and {len(used) - MAX_ACTIONS:,} more</td></tr>')

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable
 
-_MOST_DIGITS = 9
+# Beyond these, scores differ by rounding alone.
+_MOST_DIGITS = 12
 _DISTINCT_SHARE = 0.8
 
 

@@ -71,7 +71,7 @@ function actionTable() {
   const figures = {
     Action: (it) => it.name || "(none)",
     Calls: (it) => count(it.calls),
-    Mean: (it) => (it.scored ? numberText(it.mean, LABELS.fewestDigits) : "–"),
+    Mean: (it) => (it.scored ? scoreText(it.mean) : "–"),
     Best: (it) => (it.scored ? scoreBadge(it.best) : "–"),
     ...(scoredCount < ranking.length && { Unscored: (it) => count(it.unscored) }),
     Failed: (it) => count(it.failed),

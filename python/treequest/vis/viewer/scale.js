@@ -2,7 +2,7 @@
 
 /** Colours fall evenly over about this many of the best scores, and ever more slowly after. */
 const EVEN_RANKS = 5;
-const LABELS = { compared: 20, fewestDigits: 3, mostDigits: 9, distinctShare: 0.8 };
+const LABELS = { compared: 20, fewestDigits: 3, mostDigits: 12, distinctShare: 0.8 };
 
 /** Each merit once, the best first. */
 let distinctMerits;
@@ -29,7 +29,7 @@ function numberText(value, digits, usual = NaN) {
   if (Number.isNaN(value)) return "none";
   if (value && powerOf(value) === usual + 1) digits++;
   const power = powerOf(value);
-  if (power < -4 || power >= 9) return value.toExponential(digits - 1);
+  if (power < -4 || power >= LABELS.mostDigits) return value.toExponential(digits - 1);
   return value.toFixed(Math.max(0, digits - 1 - power));
 }
 
