@@ -158,6 +158,41 @@ def test_a_task_picks_one_of_several_searches(tmp_path):
     assert json.loads(path.with_suffix(".json").read_text())["metadata"]["task"] == "sort quickly"
 
 
+@pytest.mark.parametrize(
+    ("direction", "mean", "shown"),
+    [
+        ("maximize", "2.00001", "2.00001, counting 1 with no score as 0"),
+        ("minimize", "3.33335", "3.33335 (lower is better), counting 1 with no score as 4.00003"),
+    ],
+)
+def test_the_overview_agrees_with_the_result(direction, mean, shown, tmp_path):
+    path, scores = tmp_path / "set.db", {"a": 2, "b": 4.00003, "c": None}
+    problems = {name: lambda _, it=it: ("", it) for name, it in scores.items()}
+    result = tq.search_many(problems, budget=3, direction=direction, checkpoint=path)
+    assert f"mean best score {mean}," in str(result)
+    assert command("show", path).startswith(f"3 searches, mean best {shown}, 3 calls\n")
+
+    [opposite] = {"maximize", "minimize"} - {direction}
+    tq.search(problems["a"], budget=1, direction=opposite, checkpoint=path, task="d")
+    assert command("show", path).startswith("4 searches, 1 with no score, 4 calls\n")
+
+
+def test_the_overview_counts_lost_calls_after_a_resume(tmp_path):
+    path = tmp_path / "set.db"
+    program = f"""
+import os, treequest as tq
+problems = {{"a": lambda _: tq.Outcome("", 0.5, 0.25), "b": lambda _: os._exit(0)}}
+tq.search_many(problems, budget=2, checkpoint={str(path)!r})
+"""
+    run_python("-c", program)
+    assert "2 calls, 1 lost, cost 0.25" in command("show", path)
+    problems = dict.fromkeys("ab", lambda _: tq.Outcome("", 0.5, 0.25))
+    result = tq.search_many(problems, budget=4, checkpoint=path)
+    assert (result.lost_calls, result.unreported_cost) == (1, 0.25)
+    totals = f"1 lost, cost {result.cost:g}, and about 0.25 that was never reported\n"
+    assert totals in command("show", path)
+
+
 def test_one_search_of_many_is_read_alone(tmp_path, monkeypatch):
     path, taken, take = tmp_path / "set.db", [], FollowedSearch.take
     problems = {name: lambda _, name=name: (f"for {name}", 0.5) for name in "abc"}

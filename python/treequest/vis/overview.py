@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from treequest import _core
+from treequest.run.curves import stand_in
 from treequest.store.following import FollowedSearch, Follower
 from treequest.vis.renderers.labels import short_label
 from treequest.vis.renderers.output import Basename, open_output
@@ -20,11 +21,14 @@ class OverviewRow(NamedTuple):
     solved: bool | None
     """Whether it has reached its `target_score`, if it has one."""
     best: float | None
+    minimize: bool
     calls: int
     running: int
     """The calls that have not ended. If no process is writing the file, they are lost."""
     failures: int
+    lost: int
     cost: float
+    unreported_cost: float
 
 
 def overview_row(search: FollowedSearch) -> OverviewRow:
@@ -37,30 +41,49 @@ def overview_row(search: FollowedSearch) -> OverviewRow:
         short_label(search.task or "(no task)", _TASK_LENGTH),
         solved,
         best,
+        search.tree.direction == "minimize",
         sum(it.calls for it in accounts),
         sum(it.running for it in accounts),
         sum(it.failures for it in accounts),
+        sum(it.lost for it in accounts),
         sum(it.cost for it in accounts),
+        sum(it.unreported_cost for it in accounts),
     )
 
 
 def totals_text(rows: Collection[OverviewRow], alive: bool) -> str:
-    bests = [row.best for row in rows if row.best is not None]
     parts = [f"{len(rows):,} searches"]
     if any(row.solved is not None for row in rows):
         parts.append(f"{sum(bool(row.solved) for row in rows):,} solved")
-    if bests:
-        parts.append(f"mean best {math.fsum(best / len(bests) for best in bests):.4g}")
-    if len(bests) < len(rows):
-        parts.append(f"{len(rows) - len(bests):,} with no score")
+    parts += _score_facts(rows)
     parts.append(f"{sum(row.calls for row in rows):,} calls")
-    if running := sum(row.running for row in rows):
-        parts.append(f"{running:,} {'running' if alive else 'lost'}")
-    if failures := sum(row.failures for row in rows):
-        parts.append(f"{failures:,} failed")
+    unended = sum(row.running for row in rows)
+    counts = {
+        "running": unended if alive else 0,
+        "failed": sum(row.failures for row in rows),
+        "lost": sum(row.lost for row in rows) + (0 if alive else unended),
+    }
+    parts += [f"{count:,} {name}" for name, count in counts.items() if count]
     if cost := sum(row.cost for row in rows):
         parts.append(f"cost {cost:.6g}")
+    if unknown := sum(row.unreported_cost for row in rows):
+        parts.append(f"and about {unknown:.2g} that was never reported")
     return ", ".join(parts)
+
+
+def _score_facts(rows: Collection[OverviewRow]) -> list[str]:
+    """The mean is the one that `search_many` prints. Searches of both directions have none."""
+    bests = [row.best for row in rows if row.best is not None]
+    unscored, directions = len(rows) - len(bests), {row.minimize for row in rows}
+    if not bests or len(directions) > 1:
+        return [f"{unscored:,} with no score"] if unscored else []
+    [minimize] = directions
+    missing = stand_in(bests, minimize)
+    mean = math.fsum(best / len(rows) for best in [*bests, *[missing] * unscored])
+    facts = [f"mean best {mean:.6g}{' (lower is better)' * minimize}"]
+    if unscored:
+        facts.append(f"counting {unscored:,} with no score as {missing:.6g}")
+    return facts
 
 
 def page_rows(rows: Collection[OverviewRow], alive: bool) -> list[dict[str, object]]:
