@@ -70,6 +70,37 @@ def test_bunched_scores_get_their_own_colours_digits_and_scale(show, tree_of):
     assert page.evaluate("() => chart.low") == 0
 
 
+def test_the_chart_leaves_out_a_quick_climb_to_where_most_scores_are(show, tree_of):
+    scores = [0.0, 0.3, 0.6, 0.8, 0.9, *(0.999 - step / 1e4 for step in range(60))]
+    page = show(tree_of(("answer", score, -1) for score in scores))
+    assert 0.993 < page.evaluate("() => chart.low") < 0.995
+
+
+def test_large_scores_and_an_actions_mean_keep_their_digits(show, tree_of):
+    page = show(tree_of(("answer", 1_700_000_000 + step, -1) for step in (1, 3, 5)))
+    assert [line[0] for line in table(page)] == ["1700000005", "1700000003", "1700000001"]
+    page = show(tree_of(("answer", score, -1) for score in (0.99991, 0.99993, 0.99995)))
+    page.click("[data-tab=actions]")
+    assert table(page)[0][2:4] == ["0.99993", "0.99995"]
+
+
+def painted_texts(page):
+    return drawn(page).evaluate("""() => {
+        const texts = [];
+        painter.context.fillText = (text) => texts.push(text);
+        painter.paint();
+        return texts;
+    }""")
+
+
+@pytest.mark.parametrize(("hidden", "mark"), [(12, "+12"), (888, "+888"), (3000, "+3k")])
+def test_a_deep_tree_has_room_to_count_hidden_children(hidden, mark, show, tree_of):
+    chain = [("step", float(it), it - 1) for it in range(40)]
+    page = show(tree_of([*chain, ("a tie", 39.0, 39), *[("poor", -1.0, 39)] * hidden]))
+    expect_selected(page, "Node 39")
+    assert mark in painted_texts(page)
+
+
 def test_a_minimised_search_with_costs_records_and_an_unscored_answer(show, tmp_path):
     outcomes = iter([(184, 0.5), (None, 0.25), ("raise", 2.0), (96, 1.0), (120, 0.25)])
 
@@ -318,6 +349,7 @@ def test_the_page_and_the_commands_go_by_estimates(show, tmp_path):
     expect_selected(page, f"Node {best.expand_idx}")
     times = f"{best.measurements}x"
     assert f"± {best.error:.2g}" in page.inner_text("#facts") and times in page.inner_text("#facts")
+    assert f"↻{best.measurements}" in painted_texts(page)
     line = f"1. score {best.estimate:.6g} +/- {best.error:.2g} (measured again {times}, "
     line += f"node {best.expand_idx},"
     assert line in CliRunner().invoke(main, ["show", str(path)]).output

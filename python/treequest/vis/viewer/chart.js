@@ -34,12 +34,15 @@ const chart = {
 
 /**
  * The first gains of a search dwarf the later ones, so the plot starts a third of the way through
- * its records. That is not worth doing unless it magnifies them several times.
+ * its records, or higher if three quarters of the scores are higher still. That is not worth doing
+ * unless it magnifies them several times.
  */
 function worstMeritInPlot() {
   const [best, worst] = [distinctMerits[0], distinctMerits.at(-1)];
   const early = meritOf(scores[chart.records[Math.floor(chart.records.length / 3)]]);
-  const floor = Math.min(early, distinctMerits[Math.min(9, distinctMerits.length - 1)]);
+  const lowerQuartile = meritOf(scores[ranking[Math.floor(0.75 * scoredCount)]]);
+  const tenthBest = distinctMerits[Math.min(9, distinctMerits.length - 1)];
+  const floor = Math.min(lowerQuartile > early ? lowerQuartile : early, tenthBest);
   const padded = floor - 0.08 * (best - floor);
   return best - padded < (best - worst) / 2.5 ? padded : worst;
 }

@@ -3,13 +3,31 @@
 const PILL = { width: 40, height: 18 };
 const FADED = 0.22;
 
-/** Makes the pills, and the room for them, as wide as the scores' digits need. */
+/** After a pill, or a selected one, then between two runs of text, and before the next pill. */
+const GAP = { pill: 5, selectedPill: 9, run: 6, elbow: 13 };
+
+const hiddenMark = (hidden) => `+${hidden < 1000 ? hidden : `${Math.round(hidden / 1000)}k`}`;
+const measuredMark = (times) => `↻${times}`;
+
+/** What the counts of hidden children and of measurements need between two pills. */
+function roomForMarks(context) {
+  const most = (counts) => counts.reduce((a, b) => Math.max(a, b ?? 0), 0);
+  const [children, measured] = [most(childCounts), most(column("measurements"))];
+  const marks = [hiddenMark(Math.min(children, 999))];
+  if (measured) marks.push(measuredMark(measured));
+  context.font = font(12);
+  const widths = marks.map((mark) => Math.ceil(context.measureText(mark).width) + GAP.run);
+  return GAP.selectedPill + widths.reduce((a, b) => a + b) + GAP.elbow;
+}
+
+/** Makes the pills as wide as the scores' digits need, and leaves room for their marks. */
 function fitPills() {
   const context = Object.assign(camera.canvas.getContext("2d"), { font: font(11, 600) });
   const labels = Array.from(ranking.subarray(0, LABELS.compared), (row) => scoreText(scores[row]));
   const widths = labels.map((label) => context.measureText(label).width);
   PILL.width = Math.max(40, Math.ceil(Math.max(...widths)) + 10);
-  Object.assign(SPACING.horizontal, { level: PILL.width + 38, start: PILL.width / 2 + 20 });
+  const level = PILL.width + roomForMarks(context);
+  Object.assign(SPACING.horizontal, { level, start: PILL.width / 2 + 20 });
   Object.assign(SPACING.vertical, { lane: PILL.width + 14, side: PILL.width / 2 + 24 });
 }
 
@@ -172,10 +190,10 @@ class Painter {
         text += "…";
       }
       fitted.push({ ...run, text, offset: used, width: widthOf(text) });
-      used += fitted.at(-1).width + 6;
+      used += fitted.at(-1).width + GAP.run;
     }
     if (!used) return;
-    const left = centred ? x - (used - 6) / 2 : x;
+    const left = centred ? x - (used - GAP.run) / 2 : x;
     Object.assign(context, { fillStyle: ink.paper }).fillRect(left - 3, y - 7.5, used, 15);
     for (const { text, color, offset, width, act } of fitted) {
       Object.assign(context, { fillStyle: color }).fillText(text, left + offset, y + 0.5);
@@ -189,12 +207,16 @@ class Painter {
     const hidden = hiddenChildren(row);
     const { running, failed } = (view.time === size - 1 && trialsAt.get(row)) || {};
     const measured = cell("measurements", row);
-    const brief = hidden < 1000 ? hidden : `${Math.round(hidden / 1000)}k`;
     return [
-      { text: hidden && `+${brief}`, color: ink.running, whole: true, act: () => expand(row) },
+      {
+        text: hidden && hiddenMark(hidden),
+        color: ink.running,
+        whole: true,
+        act: () => expand(row),
+      },
+      { text: measured && measuredMark(measured), color: ink.muted, whole: true },
       { text: failed && `✕${failed}`, color: ink.failed, whole: true },
       { text: running && `◌${running}`, color: ink.running, whole: true },
-      { text: measured && `×${measured}`, color: ink.muted, whole: true },
       { text: answerPlaces?.has(ids[row]) && "✓", color: ink.accent, whole: true },
       {
         text: captionOf(row),
@@ -209,8 +231,9 @@ class Painter {
     const [x, y] = this.pointOf(row);
     this.paintPill(row);
     if (view.horizontal) {
-      const left = x + PILL.width / 2 + (row === view.selected ? 9 : 5);
-      const end = layout.branches[row] ? x + levelPitch - PILL.width / 2 - 13 : this.length - 8;
+      const left = x + PILL.width / 2 + (row === view.selected ? GAP.selectedPill : GAP.pill);
+      const elbow = x + levelPitch - PILL.width / 2 - GAP.elbow;
+      const end = layout.branches[row] ? elbow : this.length - 8;
       const action = { text: actionOf(row), color: ink.muted, whole: true };
       this.paintText([...this.runsOf(row), action], left, y, end - left);
     } else if (levelPitch >= 48 || !layout.branches[row]) {
