@@ -61,8 +61,9 @@ def task_labels(searches: Sequence[FollowedSearch], length: int) -> list[str]:
     labels = [short_label(task, length) for task in tasks]
     if len(set(labels)) == len(labels):
         return labels
+    shared = os.path.commonprefix(tasks)  # noqa: RUF071
     # From the start of the word in which they first differ.
-    start = len(re.sub(r"\w{1,20}\Z", "", os.path.commonprefix(tasks)))
+    start = len(re.sub(r"\w{1,20}\Z", "", shared))
     return [short_label("…" * bool(start) + task[start:], length) for task in tasks]
 
 

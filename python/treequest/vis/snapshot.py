@@ -10,7 +10,13 @@ from treequest.vis.presentation import Presentation
 
 
 class Html(str):
-    """A `state_repr` that the viewer shows as HTML, in a sandbox. Any other is shown as text."""
+    """A `state_repr` that the viewer shows as HTML, in a sandbox. Any other is shown as text.
+
+    >>> from treequest import vis
+    >>> from treequest.algos.tree import Tree
+    >>> snapshot = vis.build_snapshot(Tree())
+    >>> snapshot.nodes[0].state_repr = Html("<b>The task</b>")
+    """
 
     __slots__ = ()
 
@@ -127,7 +133,11 @@ class VisualizationSnapshot(Generic[NodeStateT]):
         algorithm_name: str = "unknown",
         additional_metadata: dict[str, Any] | None = None,
     ) -> Self:
-        """A snapshot whose metadata is filled in."""
+        """A snapshot whose metadata is filled in.
+
+        >>> VisualizationSnapshot.create_with_metadata([], [], [], "Mine").metadata["algorithm"]
+        'Mine'
+        """
         scored = sum(node.parent_id is not None for node in nodes)
         metadata = standard_metadata(algorithm_name, scored, len(edges), len(trials))
         return cls(nodes, edges, trials, {**metadata, **(additional_metadata or {})})
