@@ -1,5 +1,6 @@
 """What the default policy learns across the problems of a dataset."""
 
+import itertools
 import json
 import random
 import runpy
@@ -48,6 +49,29 @@ def test_many_workers_waste_little_before_the_prices_are_known(limit):
     result = simulate_dataset(dict.fromkeys(range(300), models), options, workers)
     assert len(result.solved) == 300 and workers.time < 40
     assert sum(it.action != "at 1" for it in result.records) <= 8
+
+
+@pytest.mark.parametrize("failures", [1, 2, 3])
+def test_a_cheap_model_whose_first_calls_fail_is_tried_again(failures):
+    calls = itertools.count()
+
+    def small(parent):
+        if next(calls) < failures:
+            raise ConnectionResetError
+        return tq.Outcome("an answer", 1, 1)
+
+    models = {"small": small, "large": lambda parent: tq.Outcome("an answer", 1, 30)}
+    result = tq.search_many(dict.fromkeys(range(200), models), budget=1000, target_score=1)
+    assert len(result.solved) == 200 and result.cost < 800
+
+
+def test_a_model_that_never_answers_gets_few_calls():
+    def broken(parent):
+        raise PermissionError
+
+    problems = {name: {"broken": broken, **models} for name, models in cascade(200).items()}
+    result = tq.search_many(problems, budget=1000, target_score=1)
+    assert len(result.solved) == 200 and result.failures <= 15
 
 
 def test_a_problems_last_call_goes_to_the_model_that_works():

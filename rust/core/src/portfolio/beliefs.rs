@@ -111,12 +111,12 @@ impl Beliefs {
     }
 
     pub fn observe(&mut self, problem: &mut Problem, call: &Ended) {
-        let &Ended { action, refines, merit, cost, .. } = call;
+        let &Ended { action, refines, merit, .. } = call;
         let unlisted = Tries { action, ended: 0, running: 0 };
         let tries = problem.tries_of(action).map_or(unlisted, |tries| *tries);
         let features = problem.describe(self.position(problem), false)(&tries, refines);
         self.observed += 1;
-        self.prices.observe(action, &features, cost, &mut problem.cost_offset);
+        self.prices.observe(call, &features, &mut problem.cost_offset);
         if let Some(merit) = merit {
             (self.lowest, self.highest) = (self.lowest.min(merit), self.highest.max(merit));
         }

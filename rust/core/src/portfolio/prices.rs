@@ -1,5 +1,6 @@
 //! What a call is expected to cost. Costs are handled as logarithms, so no unit matters.
 
+use super::Ended;
 use super::features::{CONSTANT, FEATURES, Features, Offset};
 use super::regression::Regression;
 
@@ -12,6 +13,7 @@ const NOISE: f64 = 0.5;
 #[derive(Clone, Copy, Default)]
 struct Counts {
     ended: u32,
+    answers: u32,
     paid: u32,
     free: u32,
 }
@@ -50,18 +52,14 @@ impl Prices {
         self.counts(action).ended == 0
     }
 
-    pub fn observe(
-        &mut self,
-        action: usize,
-        features: &Features,
-        cost: Option<f64>,
-        offset: &mut Offset,
-    ) {
+    pub fn observe(&mut self, call: &Ended, features: &Features, offset: &mut Offset) {
+        let &Ended { action, has_answer, cost, .. } = call;
         if self.counts.len() <= action {
             self.counts.resize(action + 1, Counts::default());
         }
         let counts = &mut self.counts[action];
         counts.ended += 1;
+        counts.answers += u32::from(has_answer);
         counts.free += u32::from(cost == Some(0.0));
         let Some(cost) = cost.filter(|&cost| cost > 0.0 && cost.is_finite()) else { return };
         counts.paid += 1;
@@ -74,7 +72,7 @@ impl Prices {
 
     /// The price of a call, relative to the first. `running` counts the action's running calls.
     pub fn price(&self, action: usize, features: &Features, offset: Offset, running: u32) -> f64 {
-        let Counts { ended, paid, free } = self.counts(action);
+        let Counts { ended, answers, paid, free } = self.counts(action);
         let (log_price, factor) = if paid > 0 {
             // A standard error low, so that one long answer does not rule an action out.
             let hope = NOISE / f64::from(paid).sqrt();
@@ -84,10 +82,10 @@ impl Prices {
             )
         } else if free > 0 {
             (self.cheapest, if self.origin.is_some() { FREE_PRICE } else { 1.0 })
-        } else if ended > 0 {
+        } else if answers > 0 || (ended > 0 && self.origin.is_none()) {
             ((self.cheapest + self.dearest) / 2.0, 1.0)
         } else if running == 0 {
-            // It may be by far the cheapest, and one call will tell.
+            // It may be by far the cheapest, and one answer will tell. A failure tells nothing.
             (self.cheapest, FREE_PRICE)
         } else {
             (self.dearest, f64::from(1 + running))
