@@ -305,6 +305,15 @@ def test_each_problem_of_a_dataset_is_settled(limit):
     assert result.table()["best_error"] == [it.best_error for it in result.values()]
 
 
+def test_a_thinly_shared_budget_goes_mostly_on_answers():
+    world = World(0)
+    problems = dict.fromkeys(range(500), world.generate)
+    result = tq.search_many(problems, rescore=world.rescore, max_cost=1000, seed=0)
+    assert len(world.measured) * world.price < 0.3 * world.bill
+    # One draft per problem has a mean quality of 0.
+    assert fmean(it.best_state for it in result.values()) > 0.2
+
+
 def test_a_generator_may_bring_its_own_rescore():
     class Judged(World):
         __call__ = World.generate

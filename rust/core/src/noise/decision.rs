@@ -38,6 +38,8 @@ const CHILDREN_PER_SCORE: f64 = 4.0;
 const TIES_REMEMBERED: usize = 8;
 /// Measurements that are free still take time.
 const MOST_PER_ANSWER: usize = 4;
+/// A problem that shares its limit measures with at most this part of its share.
+const MOST_OF_A_SHARE: f64 = 0.25;
 /// How many measurements may run at once to confirm a target, since the first may refute it.
 const CONFIRMING_AT_ONCE: f64 = 3.0;
 
@@ -61,6 +63,8 @@ pub struct Situation<'a> {
     pub left: f64,
     /// Whether what is left is time, which waiting uses up.
     pub is_timed: bool,
+    /// Whether other problems can buy answers with what this one leaves.
+    pub is_shared: bool,
     pub answers_running: u32,
     /// The measurements under way, by node.
     pub measuring: &'a FxHashMap<NodeId, u32>,
@@ -180,7 +184,12 @@ impl Estimates {
         if self.noise.is_none() || self.repeats() >= MOST_PER_ANSWER * (self.answers() + 4) {
             return None;
         }
-        let Situation { price, left, .. } = *situation;
+        let Situation { price, spent, left, .. } = *situation;
+        // Alone, a search measures with what cannot buy an answer. Pooled, those remnants can.
+        let measured = (self.repeats() as f64 + situation.all_running() + 1.0) * price;
+        if situation.is_shared && measured > MOST_OF_A_SHARE * (spent + left) {
+            return None;
+        }
         let scores = self.scores_expected(leader, situation);
         let wanted =
             (WINNER_SHARE * situation.reserve(0.0) / price).clamp(WINNER_SCORES, MOST_SCORES);

@@ -140,6 +140,7 @@ impl Rescoring {
             spent: f64::from(all.used() - measuring.used()) + price * f64::from(measuring.used()),
             left,
             is_timed,
+            is_shared: sharers > 1.0 && left < goal.budget - f64::from(all.used()),
             answers_running: self.answer_time.running,
             measuring: &self.running,
             can_measure: &can_measure,
