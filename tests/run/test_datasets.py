@@ -165,6 +165,27 @@ def test_a_broken_problem_does_not_stop_the_rest(algorithm, limit, caplog):
     assert "1 problem(s) kept failing" in caplog.text and "1 kept failing" in str(result)
 
 
+@pytest.mark.parametrize("algorithm", [None, tq.ABMCTSA()])
+def test_a_problem_that_breaks_later_is_listed_when_the_budget_ends(algorithm):
+    scores = iter([0.1, 0.2])
+    problems = {"late": lambda parent: ("an answer", next(scores)), "sound": drawing(0)}
+    result = tq.search_many(problems, budget=1000, algorithm=algorithm, seed=0)
+    assert list(result.errors) == ["late"] and result.stop_reason == "budget"
+    assert (result["late"].stop_reason, result["late"].best_score) == ("error", 0.2)
+
+
+def test_a_problem_whose_measurements_keep_failing_is_listed():
+    rng = random.Random(0)
+    problems = {it: lambda parent, it=it: (it, rng.random()) for it in range(3)}
+    result = tq.search_many(problems, budget=600, rescore=lambda it: rng.random() / it, seed=0)
+    assert list(result.errors) == [0] and isinstance(result.errors[0], ZeroDivisionError)
+
+
+def test_a_malformed_result_names_its_problem():
+    with pytest.raises(tq.InvalidResultError, match="of the problem 'odd'"):
+        tq.search_many({"sound": giving(1), "odd": lambda parent: None}, budget=2)
+
+
 def test_a_fault_that_all_problems_share_stops_the_run_early():
     with pytest.raises(KeyError) as caught:
         tq.search_many(dict.fromkeys(range(1000), broken), budget=10**6)

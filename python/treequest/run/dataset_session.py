@@ -3,18 +3,21 @@
 import dataclasses
 import math
 import time
+from itertools import islice
 from typing import Any, cast
 
 from treequest import _core
 from treequest.calls.driver import logger
 from treequest.redaction import error_text, scrub
 from treequest.run.dataset import DatasetResult
-from treequest.run.result import StopReason
+from treequest.run.result import SearchResult, StopReason
 from treequest.run.session import Session
 from treequest.store.checkpoint import Checkpoint
 
 # Describing the progress reads every problem, so it may take only this share of the time.
 _PROGRESS_SHARE = 0.02
+# A problem is given up after this many failures in a row, at the soonest.
+_FAILURES_IN_A_ROW = 8
 _REASONS_BY_PRECEDENCE: list[StopReason] = ["time_limit", "max_cost", "budget", "error"]
 
 
@@ -62,9 +65,8 @@ class DatasetSession(Session):
             stop = driver.run.stop(index, now)[0]
             is_limit = stop == "target_score" or stop in _REASONS_BY_PRECEDENCE
             result = problem.result(cast(StopReason, stop) if is_limit else reason)
-            has_only_failed = result.failures == result.calls and stop != "target_score"
-            is_broken = stop == "failing" or (has_only_failed and result.failures)
-            if is_broken and index in driver.last_errors:
+            has_failed = index in driver.last_errors and stop != "target_score"
+            if has_failed and (stop == "failing" or _keeps_failing(result)):
                 errors[problem.name] = scrub(driver.last_errors[index])
                 result = dataclasses.replace(result, stop_reason="error")
             results[problem.name] = result
@@ -92,3 +94,13 @@ class DatasetSession(Session):
             message = "%d problem(s) kept failing; see the result's `errors`. For %r: %s"
             logger.warning(message, len(result.errors), name, error_text(error))
         return result
+
+
+def _keeps_failing(result: SearchResult[Any]) -> bool:
+    """Read from the records, since a shared limit hides a problem's own reason for stopping."""
+    for kind in ("generate", "measure"):
+        statuses = (it.status for it in reversed(result.records) if it.kind == kind)
+        latest = islice((it for it in statuses if it != "refused"), _FAILURES_IN_A_ROW)
+        if sum(it in ("failed", "timeout") for it in latest) == _FAILURES_IN_A_ROW:
+            return True
+    return 0 < result.failures == result.calls

@@ -91,12 +91,8 @@ class SearchDriver(Driver):
                     receipt = _with_answer(receipt, answer_text(result))
             score = self.run.answer(call.ticket, result, receipt, call.seconds, now, node)
         except (InvalidResultError, CheckpointError) as error:
-            error.result = result = call.result
-            self._keep(call, result)
-            receipt = failure_receipt(
-                call, error_text(error), getattr(result, "cost", None), result
-            )
-            self.end(call, "rejected", receipt, now)
+            self._keep(call, call.result)
+            self._reject(call, error, now)
             raise
         if self._on_result:
             cost = (receipt and receipt[0]) or 0.0
@@ -112,9 +108,15 @@ class SearchDriver(Driver):
             receipt = result._receipt(call) if isinstance(result, Outcome) else make_receipt(call)
             self.run.answer(call.ticket, (True, measured_score(result)), receipt, call.seconds, now)
         except InvalidResultError as error:
-            error.result, cost = result, getattr(result, "cost", None)
-            self.end(call, "rejected", failure_receipt(call, error_text(error), cost, result), now)
+            self._reject(call, error, now)
             raise
+
+    def _reject(self, call: Call, error: InvalidResultError | CheckpointError, now: float) -> None:
+        error.result = result = call.result
+        receipt = failure_receipt(call, error_text(error), getattr(result, "cost", None), result)
+        self.end(call, "rejected", receipt, now)
+        if (name := self.problems[call.problem].name) is not None:
+            error.add_note(f"It came from the action {call.action!r} of the problem {name!r}.")
 
     def fail(self, call: Call, error: BaseException, now: float) -> None:
         answer = getattr(error, "answer", None)
