@@ -82,6 +82,42 @@ def test_savings_by_money_with_an_async_generator_that_minimizes():
     assert "cost 2" in result.table()
 
 
+def test_a_rival_that_has_levelled_off_flatters_nobody():
+    def climb(parent):
+        return (level := min((parent or 0) + 0.25, 1)), level
+
+    result = bench.compare(["hill", "mixed-rule"], {"t": climb}, budget=70, seeds=1)
+    assert result.saving("t", "mixed-rule", "mixed-rule") == 1
+    assert result.saving("t", "hill", "mixed-rule") == 7 / 4
+
+
+def test_a_search_with_no_score_yet_counts_as_the_worst():
+    def repair(parent):
+        return "a program", None if parent is None else 40
+
+    task = bench.Task(lambda rng: repair, direction="minimize", score_range=(0, 100))
+    result = bench.compare(["repeated", "sequential"], {"t": task}, budget=2, seeds=1)
+    assert result["t", "repeated"].mean == [40, 40]
+
+    dear = {"t": lambda parent: tq.Outcome("an answer", 0.9, 3)}
+    curve = bench.compare(["repeated"], dear, budget=4, max_cost=4, seeds=1).curves[0]
+    assert curve.mean == [0, 0, 0.9, 0.9]
+
+
+def test_the_table_shows_bunched_scores_and_says_which_are_ranks(tmp_path):
+    def climb(parent):
+        return (level := (parent or 0) + 1), 0.99 + level * 1e-6
+
+    tasks = {"bunched": climb, "replay": bench.recorded(record(tmp_path, [(-1, "a:draft", 7, 1)]))}
+    table = bench.compare(["hill", "repeated"], tasks, budget=5, seeds=1, workers=1).table()
+    assert "0.9900050 ±" in table and "0.9900010 ±" in table and "replay (ranks)" in table
+
+
+def test_a_score_out_of_range_says_how_a_task_gives_its_range():
+    with pytest.raises(tq.InvalidResultError, match=r"bench.Task\(make, score_range="):
+        bench.compare(["ab-mcts-a"], {"t": lambda parent: ("an answer", 8.8)}, seeds=1)
+
+
 def test_a_free_action_does_not_run_for_ever():
     free = {"t": lambda parent: tq.Outcome("x", 0.5, 0)}
     assert (

@@ -30,6 +30,8 @@ class Comparison:
         return list(dict.fromkeys(curve.task for curve in self.curves))
 
     def label(self, task: str) -> str:
+        if self.rival(task).is_rank:
+            return f"{task} (ranks)"
         return f"{task} (simulated)" if task in self.simulated else task
 
     def rival(self, task: str) -> Curve:
@@ -42,13 +44,27 @@ class Comparison:
         return self.rival(task).mean[-1]
 
     def saving(self, task: str, algorithm: str, rival: str | None = None) -> float:
-        """How many times less `algorithm` spends than `rival`, by default the best AB-MCTS."""
-        return self[task, algorithm].saving(self[task, rival] if rival else self.rival(task))
+        """How many times less `algorithm` spends than `rival`, by default the best AB-MCTS.
+
+        What the rival spends after its last gain is left out, so its saving against itself is 1.
+        """
+        theirs = self[task, rival] if rival else self.rival(task)
+        return self[task, algorithm].saving(theirs, theirs.calls_to(theirs.mean[-1]))
 
     def _rows(self, target: float | None) -> list[tuple[Curve, float]]:
         return [
             (it, self.default_target(it.task) if target is None else target) for it in self.curves
         ]
+
+    def _decimal_places(self, task: str) -> int:
+        """Three, or more where the task's results are tiny or bunched."""
+        curves = [curve for curve in self.curves if curve.task == task]
+        finals = [curve.mean[-1] for curve in curves]
+        spread = max(max(finals) - min(finals), *(curve.margin[-1] for curve in curves))
+        size = max(map(abs, finals))
+        # A spread this small is only the rounding of the mean.
+        detail = spread if spread > 1e-12 * size else size
+        return max(3, 1 - math.floor(math.log10(detail))) if detail else 3
 
     def table(self, target: float | None = None) -> str:
         header = [
@@ -61,12 +77,15 @@ class Comparison:
             "µs per call",
             "peak MB",
         ]
+        places = {task: self._decimal_places(task) for task in self.tasks}
         rows = [
             [
                 self.label(curve.task),
                 curve.algorithm,
-                f"{curve.mean[-1]:.3f} ± {curve.margin[-1]:.3f}",
-                f"{goal:.3f}",
+                "{1:.{0}f} ± {2:.{0}f}".format(
+                    places[curve.task], curve.mean[-1], curve.margin[-1]
+                ),
+                f"{goal:.{places[curve.task]}f}",
                 _spend_text(curve, goal),
                 f"{self.saving(curve.task, curve.algorithm):.2f}x",
                 f"{curve.seconds_per_call * 1e6:.1f}",

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from treequest.bench.play import Plays
@@ -25,24 +25,8 @@ class Curve:
     """What each search could spend, or `None` if calls were counted."""
     sign: int = 1
     """-1 if lower scores are better."""
-
-    @classmethod
-    def of(
-        cls, name: str, algorithm: str, batches: Sequence[Plays], money: float | None, task: Task
-    ) -> "Curve":
-        import numpy
-
-        best = numpy.concatenate([batch.curves for batch in batches])
-        return cls(
-            name,
-            algorithm,
-            best.mean(axis=0).tolist(),
-            (1.96 * best.std(axis=0) / math.sqrt(max(len(best) - 1, 1))).tolist(),
-            sum(it.seconds for it in batches) / max(sum(it.calls for it in batches), 1),
-            max(batch.peak_bytes or 0 for batch in batches) or None,
-            money,
-            1 if task.direction == "maximize" else -1,
-        )
+    is_rank: bool = False
+    """Whether a result is a rank among recorded scores, and not a score."""
 
     @property
     def step(self) -> float:
@@ -65,11 +49,41 @@ class Curve:
         points = self.calls_to(target)
         return None if points is None else points * self.step
 
-    def saving(self, rival: "Curve") -> float:
+    def saving(self, rival: "Curve", budget: int | None = None) -> float:
         """The budget, over the spend at which this curve reaches the rival's final result.
 
         If it never does, this is the share of the budget at which the rival reaches this one's.
+        `budget` is a number of points, by default all of them.
         """
+        budget = budget or len(rival.mean)
         if (ours := self.calls_to(rival.mean[-1])) is not None:
-            return len(self.mean) / ours
-        return (rival.calls_to(self.mean[-1]) or len(rival.mean)) / len(rival.mean)
+            return budget / ours
+        return (rival.calls_to(self.mean[-1]) or budget) / budget
+
+
+def curves_of(
+    name: str, task: Task, plays: Mapping[str, Sequence[Plays]], money: float | None
+) -> Iterator[Curve]:
+    """One for each algorithm. A search with no score yet counts as the worst result of them all."""
+    # Only here, so that commands which compare nothing start without NumPy.
+    import numpy
+
+    from treequest.run.curves import stand_in
+
+    minimize = task.direction == "minimize"
+    tables = [numpy.concatenate([it.curves for it in batches]) for batches in plays.values()]
+    results = numpy.unique(tables)
+    missing = stand_in(results[~numpy.isnan(results)].tolist() or [0.0], minimize)
+    for (algorithm, batches), table in zip(plays.items(), tables, strict=True):
+        best = numpy.nan_to_num(table, nan=missing)
+        yield Curve(
+            name,
+            algorithm,
+            best.mean(axis=0).tolist(),
+            (1.96 * best.std(axis=0) / math.sqrt(max(len(best) - 1, 1))).tolist(),
+            sum(it.seconds for it in batches) / max(sum(it.calls for it in batches), 1),
+            max(batch.peak_bytes or 0 for batch in batches) or None,
+            money,
+            -1 if minimize else 1,
+            task.rank is not None,
+        )

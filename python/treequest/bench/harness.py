@@ -15,7 +15,7 @@ from treequest._core import MAX_COUNT
 from treequest.algos.base import Algorithm
 from treequest.bench.catalogue import ALGORITHMS, DEFAULT_ALGORITHMS
 from treequest.bench.comparison import Comparison
-from treequest.bench.curve import Curve
+from treequest.bench.curve import Curve, curves_of
 from treequest.bench.play import Plays, Terms, play
 from treequest.bench.tasks import TASKS, Task
 from treequest.calls.progress import open_bar
@@ -77,11 +77,11 @@ def compare(
         for task, name in pairs
         for batch in batches
     ]
+    curves: list[Curve] = []
     with closing(_run(jobs, workers, progress)) as played:
-        curves = [
-            Curve.of(task, name, [next(played) for _ in batches], terms[task].money, chosen[task])
-            for task, name in pairs
-        ]
+        for name, task in chosen.items():
+            plays = {algorithm: [next(played) for _ in batches] for algorithm in algorithms}
+            curves += curves_of(name, task, plays, terms[name].money)
     simulated = [name for name, task in chosen.items() if task.simulated]
     return Comparison(curves, seeds, concurrency, simulated)
 

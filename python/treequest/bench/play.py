@@ -13,6 +13,7 @@ from treequest.algos.native import NativeAlgorithm
 from treequest.bench.tasks.task import Task
 from treequest.calls.records import CallRecord
 from treequest.calls.simulation import SimulatedWorkers
+from treequest.errors import InvalidResultError
 from treequest.run.entry import open_search
 
 # Call times are log-normal with this sigma.
@@ -30,7 +31,7 @@ class Terms(NamedTuple):
 
 class Plays(NamedTuple):
     curves: list[list[float]]
-    """For each seed, the best result at each point of the budget."""
+    """For each seed, the best result at each point of the budget, or NaN before the first."""
     seconds: float
     """Spent outside the generators."""
     calls: int
@@ -67,15 +68,21 @@ def _search(
     }
     generate, started = task.make(random.Random(seed)), time.perf_counter()
     session = open_search("compare", generate, options, workers=workers)
-    with session.running() as runner:
-        runner.run()
+    try:
+        with session.running() as runner:
+            runner.run()
+    except InvalidResultError as error:
+        if "score_range" not in str(error):
+            raise
+        message = f"{error}. A task gives it as bench.Task(make, score_range=(low, high))"
+        raise InvalidResultError(message) from None
     elapsed, records = time.perf_counter() - started, list(session.result.records)
     ended = (records[ticket - 1] for ticket in workers.returned)
     return [it for it in ended if it.status != "refused"], elapsed
 
 
 def _curve(ended: Sequence[CallRecord], task: Task, terms: Terms) -> list[float]:
-    better, worse = (max, min) if task.direction == "maximize" else (min, max)
+    better = max if task.direction == "maximize" else min
     spends = accumulate(1.0 if terms.money is None else call.cost or 0.0 for call in ended)
     step = 1.0 if terms.money is None else terms.money / terms.budget
     arrivals = [(0, score) for _, score in task.start if score is not None]
@@ -86,12 +93,12 @@ def _curve(ended: Sequence[CallRecord], task: Task, terms: Terms) -> list[float]
             arrivals.append((point, call.score))
     if task.rank:
         arrivals = [(point, task.rank(score)) for point, score in arrivals]
-    # Until something has a score, the curve stands at the worst that this search saw.
-    nothing = 0.0 if task.rank else worse((score for _, score in arrivals), default=0.0)
-    points = [nothing] * terms.budget
+    points: list[float] = []
+    best = math.nan
     for point, result in arrivals:
-        points[point] = better(points[point], result)
-    return list(accumulate(points, better))
+        points += [best] * (point - len(points))
+        best = result if math.isnan(best) else better(result, best)
+    return points + [best] * (terms.budget - len(points))
 
 
 def peak_bytes() -> int | None:
