@@ -196,6 +196,18 @@ def test_a_fault_that_all_problems_share_stops_the_run_early():
         tq.search_many({"a": giving(0), "b": {"other": giving(0, cost=None)}}, max_cost=50)
 
 
+def test_problems_that_failed_before_are_no_outage_on_a_resume(tmp_path):
+    problems = {name: broken if name % 2 else giving(1) for name in range(200)}
+    for budget in (200, 400):
+        result = tq.search_many(problems, budget=budget, target_score=1, checkpoint=tmp_path / "a")
+        assert (len(result.solved), len(result.errors), result.calls) == (100, 100, budget)
+
+
+def test_an_unknown_bill_is_estimated_from_the_other_problems():
+    result = tq.search_many({"good": giving(1, cost=2), "bad": broken}, budget=4, target_score=1)
+    assert (result.cost, result.unreported_cost) == (2, 3 * 2)
+
+
 def test_an_interrupt_carries_the_work_so_far():
     def interrupt(parent):
         raise KeyboardInterrupt

@@ -65,6 +65,24 @@ def test_a_cheap_model_whose_first_calls_fail_is_tried_again(failures):
     assert len(result.solved) == 200 and result.cost < 800
 
 
+@pytest.mark.parametrize("failures", [1, 3, 5])
+@pytest.mark.parametrize("problems", [1, 50])
+def test_a_dear_model_does_not_spend_the_cap_while_a_cheap_one_recovers(failures, problems):
+    rng, calls = random.Random(0), itertools.count()
+
+    def model(price):
+        def generate(parent):
+            if price == 1 and next(calls) < failures:
+                raise ConnectionResetError
+            return tq.Outcome("an answer", rng.random(), price)
+
+        return generate
+
+    dataset = {name: {"small": model(1), "large": model(25)} for name in range(problems)}
+    result = tq.search_many(dataset, max_cost=400, seed=0)
+    assert sum(it.cost or 0 for it in result.records if it.action == "small") >= 200
+
+
 def test_a_model_that_never_answers_gets_few_calls():
     def broken(parent):
         raise PermissionError

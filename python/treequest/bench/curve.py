@@ -11,6 +11,15 @@ from treequest.bench.tasks.task import Task
 
 @dataclass(frozen=True)
 class Curve:
+    """One algorithm's mean result on one task, against what it has spent.
+
+    >>> from treequest import bench
+    >>> count_up = lambda parent: ((parent or 0) + 1,) * 2
+    >>> result = bench.compare(["hill"], {"count": count_up}, budget=8, seeds=1, workers=1)
+    >>> result["count", "hill"].calls_to(5)
+    5
+    """
+
     task: str
     algorithm: str
     mean: list[float]

@@ -78,13 +78,13 @@ class BaseSession(ABC, Generic[DriverT]):
     def describe_resume(self, checkpoint: Checkpoint) -> str:
         if not self.is_resumed:
             return f"{checkpoint.path} has no search for this task, so a new one starts in it"
+        return f"resuming {checkpoint.path}: {self.describe_past()}"
+
+    def describe_past(self) -> str:
         total = self.driver.run.total()
         lost = f", {total.lost} lost" if total.lost else ""
         cost = f", cost {total.cost:.6g}" if total.cost else ""
-        return (
-            f"resuming {checkpoint.path}: {total.calls} calls{lost}{cost}, "
-            f"{self.describe_progress()}"
-        )
+        return f"{total.calls} calls{lost}{cost}, {self.describe_progress()}"
 
     def _open_bar(self, cleanup: ExitStack) -> None:
         run = self.driver.run

@@ -54,6 +54,7 @@ class DatasetResult(Mapping[NameT, SearchResult[NodeStateT]]):
         errors: dict[NameT, BaseException],
         target_score: float | None,
         direction: str,
+        unreported_cost: float,
     ) -> None:
         self._results, self.stop_reason = results, stop_reason
         self.errors = errors
@@ -65,7 +66,8 @@ class DatasetResult(Mapping[NameT, SearchResult[NodeStateT]]):
         self.failures = sum(it.failures for it in results.values())
         self.lost_calls = sum(it.lost_calls for it in results.values())
         self.cost = math.fsum(it.cost for it in results.values())
-        self.unreported_cost = math.fsum(it.unreported_cost for it in results.values())
+        self.unreported_cost = unreported_cost
+        """It can pass the sum over the problems, since it uses the prices that any has seen."""
 
     def __getitem__(self, name: NameT) -> SearchResult[NodeStateT]:
         return self._results[name]

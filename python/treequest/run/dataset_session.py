@@ -34,14 +34,11 @@ class DatasetSession(Session):
         super().open_driver(checkpoint)
 
     def describe_resume(self, checkpoint: Checkpoint) -> str:
-        found, total = sum(it.is_resumed for it in self.problems), self.driver.run.total()
+        found = sum(it.is_resumed for it in self.problems)
         if not found:
             return f"{checkpoint.path} has none of these problems, so they start in it"
-        lost = f", {total.lost} lost" if total.lost else ""
-        return (
-            f"resuming {checkpoint.path}: {found} problems and {len(self.problems) - found} new, "
-            f"{total.calls} calls{lost}, cost {total.cost:.6g}, {self.describe_progress()}"
-        )
+        new = len(self.problems) - found
+        return f"resuming {checkpoint.path}: {found} problems and {new} new, {self.describe_past()}"
 
     def describe_progress(self) -> str:
         if (began := time.monotonic()) >= self._progress_due:
@@ -70,8 +67,8 @@ class DatasetSession(Session):
                 errors[problem.name] = scrub(driver.last_errors[index])
                 result = dataclasses.replace(result, stop_reason="error")
             results[problem.name] = result
-        first = self.problems[0]
-        return DatasetResult(results, reason, errors, first.target_score, first.direction)
+        goal = self.problems[0].target_score, self.problems[0].direction
+        return DatasetResult(results, reason, errors, *goal, driver.run.total().unreported_cost)
 
     def conclude(self) -> DatasetResult[Any, Any]:
         driver, now = self.driver, self.workers.now()

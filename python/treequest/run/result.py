@@ -28,7 +28,13 @@ class Report(Generic[NodeStateT]):
 
 @dataclass(frozen=True)
 class SearchResult(Generic[NodeStateT]):
-    """The counts are totals over every run that used the same checkpoint."""
+    """What `search` found. The counts are totals over every run that used the same checkpoint.
+
+    >>> import treequest as tq
+    >>> result = tq.search(lambda parent: tq.Outcome("an answer", 0.7, cost=0.25), max_cost=1)
+    >>> result.best_state, result.calls, result.cost, result.stop_reason
+    ('an answer', 4, 1.0, 'max_cost')
+    """
 
     best_state: NodeStateT | None
     """`None`, like `best_score`, if the search stopped before any answer had a score."""

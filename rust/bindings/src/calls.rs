@@ -105,7 +105,7 @@ pub struct Account {
     lost: u32,
     cost: f64,
     /// An estimate for the calls whose bill is unknown.
-    unreported_cost: f64,
+    pub unreported_cost: f64,
     /// The nodes that have a score, and the sum and the best of those scores.
     nodes: u32,
     score_sum: f64,

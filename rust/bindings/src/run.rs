@@ -321,7 +321,9 @@ impl Run {
 
     /// The account of all actions and problems together.
     fn total(&self) -> Account {
-        Account::of("", self.run.gate().total())
+        let mut total = Account::of("", self.run.gate().total());
+        total.unreported_cost = self.run.gate().unreported_cost();
+        total
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {

@@ -1,35 +1,48 @@
 //! Which actions are worth calling, and when to give up, given how recent calls went.
 //!
-//! Waits are counted in calls, not seconds, so that a seeded search stays repeatable.
+//! Waits are counted in calls and money, not seconds, so that a seeded search stays repeatable.
 
 use super::Lane;
 
 /// After this many failures in a row, an action is only probed.
 const SUSPEND_AFTER: u32 = 3;
-const LONGEST_WAIT: u64 = 64;
+const LONGEST_WAIT: f64 = 64.0;
 /// Failures in a row that put a search in doubt, before and after its first answer in this run.
 const DOUBT_COLD: u32 = 8;
 const DOUBT_WARM: u32 = 16;
+
+/// The calls of all actions that have ended, and what they cost.
+#[derive(Clone, Copy, Default)]
+pub struct Progress {
+    pub calls: f64,
+    pub cost: f64,
+}
 
 #[derive(Default)]
 pub struct Health {
     pub streak: u32,
     pub has_answered: bool,
-    probe_at: u64,
+    last_heard: Progress,
 }
 
 impl Health {
-    /// `ended` counts the calls of all actions.
-    pub fn observe(&mut self, succeeded: bool, ended: u64) {
+    pub fn observe(&mut self, succeeded: bool, now: Progress) {
         self.has_answered |= succeeded;
         self.streak = if succeeded { 0 } else { self.streak + 1 };
-        self.probe_at = ended + (1 << self.streak.min(32)).min(LONGEST_WAIT);
+        self.last_heard = now;
+    }
+
+    /// The wait is so many calls, or the money for so many of its own at `price`. Otherwise a few
+    /// calls of a dear action could spend all the money while a cheap one waits.
+    fn is_probe_due(&self, now: Progress, price: f64) -> bool {
+        let wait = f64::from(self.streak).exp2().min(LONGEST_WAIT);
+        now.calls - self.last_heard.calls >= wait || now.cost - self.last_heard.cost >= wait * price
     }
 
     /// An action that has never answered may be dead, so it holds only its `share` of the workers.
-    pub fn is_usable(&self, running: u32, share: u32, ended: u64) -> bool {
+    pub fn is_usable(&self, running: u32, share: u32, now: Progress, price: f64) -> bool {
         if self.streak >= SUSPEND_AFTER {
-            return running == 0 && ended >= self.probe_at;
+            return running == 0 && self.is_probe_due(now, price);
         }
         self.has_answered || self.streak + running < share.max(SUSPEND_AFTER)
     }

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 pub use self::health::Patience;
 pub use self::pace::{PATIENCE, backoff_seconds};
-use self::{health::Health, money::Funds, pace::Pace};
+use self::{health::Health, health::Progress, money::Funds, pace::Pace};
 use crate::calls::{Account, CallEnd, CallStatus};
 use crate::policy::Horizon;
 
@@ -22,6 +22,8 @@ const FREE_ANSWERS_OF_SOME: u32 = 10_000;
 /// A broken problem must not stop the others. But once this many more than can run at once have
 /// begun to fail, with no answer between, the fault is one that they share.
 const FAILING_PROBLEMS: u32 = 64;
+/// In spacing out the probes of a failing action, each counts as at least this share of `max_cost`.
+const LEAST_PROBE_SHARE: f64 = 1.0 / 512.0;
 
 /// An action of the run, in the order first seen. Problems share the actions of the same name.
 pub type Lane = usize;
@@ -90,7 +92,7 @@ pub struct Gate {
     lanes: FxHashMap<String, Lane>,
     total: Account,
     overdue: u32,
-    ended: u64,
+    progress: Progress,
     free_streak: u32,
     failing_problems: u32,
     fault: Option<Stop>,
@@ -105,7 +107,7 @@ impl Gate {
             lanes: FxHashMap::default(),
             total: Account::default(),
             overdue: 0,
-            ended: 0,
+            progress: Progress::default(),
             free_streak: 0,
             failing_problems: 0,
             fault: None,
@@ -137,6 +139,11 @@ impl Gate {
         &self.total
     }
 
+    /// What the cap charges for the bills that are unknown, each at its own action's price.
+    pub fn unreported_cost(&self) -> f64 {
+        self.actions.iter().map(|it| it.account.unreported_cost()).sum()
+    }
+
     pub fn overdue(&self) -> u32 {
         self.overdue
     }
@@ -151,10 +158,11 @@ impl Gate {
         self.total.merge(account);
     }
 
-    pub fn observe_health(&mut self, lane: Lane, status: CallStatus) {
-        if let Some(succeeded) = status.success() {
-            self.ended += 1;
-            self.actions[lane].health.observe(succeeded, self.ended);
+    pub fn observe_health(&mut self, lane: Lane, end: &CallEnd) {
+        if let Some(succeeded) = end.status.success() {
+            self.progress.calls += 1.0;
+            self.progress.cost += end.receipt.cost.unwrap_or(0.0);
+            self.actions[lane].health.observe(succeeded, self.progress);
         }
     }
 
@@ -200,8 +208,11 @@ impl Gate {
     /// Drops the actions that keep failing, or keeps the least bad if they all do.
     pub fn keep_healthy(&self, lanes: &mut Lanes) {
         let share = self.limits.concurrency.div_ceil(lanes.len().max(1) as u32);
-        let usable =
-            |lane: Lane| self.health(lane).is_usable(self.account(lane).running, share, self.ended);
+        let usable = |lane: Lane| {
+            let Action { account, health, .. } = &self.actions[lane];
+            let price = account.highest_cost.max(LEAST_PROBE_SHARE * self.limits.max_cost);
+            health.is_usable(account.running, share, self.progress, price)
+        };
         if lanes.iter().any(|&lane| usable(lane)) {
             lanes.retain(|lane| usable(*lane));
         } else {
@@ -303,7 +314,7 @@ impl Gate {
             end.status.is_answer() && end.receipt.whole_cost().is_some();
         self.total.end(end, earlier);
         if (earlier.is_none() && is_news) || end.status.is_answer() {
-            self.observe_health(lane, end.status);
+            self.observe_health(lane, end);
         }
         if end.status.is_answer() {
             self.failing_problems = 0;

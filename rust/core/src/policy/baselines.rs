@@ -33,6 +33,10 @@ pub struct RepeatedSampling {}
 impl Algorithm for RepeatedSampling {
     const RANDOM: bool = false;
 
+    fn requires_unit_scores(&self) -> bool {
+        false
+    }
+
     fn build(&self) -> Box<dyn Policy> {
         Box::new(Fixed(|_| NodeId::ROOT))
     }
@@ -43,6 +47,10 @@ pub struct SequentialRefinement {}
 
 impl Algorithm for SequentialRefinement {
     const RANDOM: bool = false;
+
+    fn requires_unit_scores(&self) -> bool {
+        false
+    }
 
     fn build(&self) -> Box<dyn Policy> {
         Box::new(Fixed(|tree| NodeId(tree.size() - 1)))

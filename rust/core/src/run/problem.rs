@@ -71,7 +71,7 @@ impl Problem {
         }
         // A search that never had an answer may have been at fault itself.
         for end in calls.ends().iter().filter(|_| has_answered) {
-            gate.observe_health(known[calls.start(end.call).action.index()], end.status);
+            gate.observe_health(known[calls.start(end.call).action.index()], end);
         }
         let mut problem = Self {
             goal,
@@ -84,6 +84,10 @@ impl Problem {
             unfinished,
             rescoring: None,
         };
+        // If it fails again, that is no sign of a fault that all problems share.
+        if calls.ends().last().is_some_and(|end| end.status == CallStatus::Failed) {
+            problem.patience.failed();
+        }
         let best = engine.best(engine.mark(), 1).first().map(|&(_, score)| score);
         problem.check_target(engine, best);
         Ok(problem)

@@ -110,16 +110,22 @@ impl<'a> Situation<'a> {
         })
     }
 
-    /// An action with no known price is hoped to be as cheap as any.
+    /// An action with no known price is hoped to be as cheap as any. One that has only failed is
+    /// taken at what its failures cost, or a cheap one could be dropped before its price was seen.
     fn relative_price(&self) -> impl Fn(ActionId) -> f64 {
         let View { actions, calls, horizon, .. } = *self.view;
-        let known = || actions.offered().iter().filter_map(|&action| calls.price(action));
+        let price = move |action| {
+            let account = calls.account(action);
+            let has_only_failed = account.answers == 0 && account.failures > 0;
+            account.price().or(has_only_failed.then_some(account.highest_cost))
+        };
+        let known = || actions.offered().iter().filter_map(|&action| price(action));
         let dearest = known().fold(f64::MIN_POSITIVE, f64::max).min(f64::MAX);
         let cheapest = known().fold(dearest, f64::min);
         // With neither limit this is NaN, which `max` passes over.
         let allowance = horizon.money_left / horizon.calls_left / dearest;
         let floor = PRICE_FLOORS.0.max(allowance).min(PRICE_FLOORS.1);
-        move |action| (calls.price(action).unwrap_or(cheapest) / dearest).min(1.0) + floor
+        move |action| (price(action).unwrap_or(cheapest) / dearest).min(1.0) + floor
     }
 
     fn bid(&self, action: ActionId, kind: Kind, price: f64) -> Bid {
