@@ -1,7 +1,9 @@
 """Helpers that several test files share."""
 
+import os
 import random
 import re
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass, field
@@ -75,6 +77,19 @@ def run_python(*arguments, **options):
     done = subprocess.run(command, capture_output=True, text=True, timeout=200, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def need_program(*names):
+    """The path of the first that is installed. With none, the test skips, or in CI fails."""
+    if found := next(filter(None, map(shutil.which, names)), None):
+        return found
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not installed")
+
+
+def need_sandbox():
+    if sys.platform != "linux":
+        pytest.skip("the sandbox needs Linux")
+    need_program("bwrap")
 
 
 def run_examples(page, folder, env=None):

@@ -23,7 +23,14 @@ def get_current_dt_str() -> str:
 
 @dataclass(frozen=True)
 class Trial(Generic[StateT]):
-    """One requested call: run `action` on `parent_state`, then `tell` the result by `trial_id`."""
+    """One requested call: run `action` on `parent_state`, then `tell` the result by `trial_id`.
+
+    >>> import treequest as tq
+    >>> algo = tq.ABMCTSA()
+    >>> state, trial = algo.ask(algo.init_tree(), ["model"])
+    >>> trial.action, trial.node_to_expand, trial.trial_status
+    ('model', -1, 'RUNNING')
+    """
 
     trial_id: TrialId
     node_to_expand: NodeId
@@ -39,12 +46,20 @@ class Trial(Generic[StateT]):
 
 @dataclass
 class TrialStore(Generic[StateT]):
-    """Trial bookkeeping for an `Algorithm` of your own. Built-in ones keep theirs in the core."""
+    """Trial bookkeeping for an `Algorithm` of your own. Built-in ones keep theirs in the core.
+
+    >>> from treequest.algos.tree import Tree
+    >>> store = TrialStore()
+    >>> trial = store.create_trial(Tree().root, "model")
+    >>> store.get_finished_trial(trial.trial_id, 0.5).trial_status
+    'COMPLETE'
+    """
 
     running_trials: dict[TrialId, Trial[StateT]] = field(default_factory=dict)
     finished_trials: dict[TrialId, Trial[StateT]] = field(default_factory=dict)
 
     def create_trial(self, node: Node[StateT], action: str) -> Trial[StateT]:
+        """Starts a trial that runs `action` on the state of `node`."""
         trial_id = _core.new_trial_id(len(self.running_trials) + len(self.finished_trials))
         trial = Trial(trial_id, node.expand_idx, action, parent_state=node.state)
         self.running_trials[trial_id] = trial

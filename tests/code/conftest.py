@@ -1,11 +1,11 @@
 import os
-import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
 from llm.fixtures import server  # noqa: F401
+from support import need_sandbox
 
 
 @pytest.fixture
@@ -16,6 +16,5 @@ def project(tmp_path, monkeypatch):
     monkeypatch.chdir(folder)
     monkeypatch.setenv("HOME", str(folder.parent))
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    if not shutil.which("bwrap") and not (os.environ.get("CI") and sys.platform == "linux"):
-        pytest.skip("the sandbox needs bubblewrap")
+    need_sandbox()
     return folder

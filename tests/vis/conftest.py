@@ -1,29 +1,21 @@
 """Programs that the rendering tests need, and small searches to render."""
 
-import os
-import shutil
-
 import pytest
 
 import treequest as tq
+from support import need_program
 from treequest.algos.tree import Tree
 from treequest.vis import render
 
 
-def program(*names):
-    if found := next(filter(None, map(shutil.which, names)), None):
-        return found
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not installed")
-
-
 @pytest.fixture(scope="session")
 def dot():
-    return program("dot")
+    return need_program("dot")
 
 
 @pytest.fixture(scope="module")
 def browser():
-    path = program("chromium", "chromium-browser", "google-chrome")
+    path = need_program("chromium", "chromium-browser", "google-chrome")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:

@@ -64,7 +64,14 @@ class NativeAlgorithm(Algorithm[NodeStateT, SearchStateT]):
         return f"{type(self).__name__}({', '.join(public)})"
 
     def init_tree(self, root_state: NodeStateT | None = None) -> SearchStateT:
-        """A new search. Generators get `root_state` as the parent of a fresh draft."""
+        """A new search. Generators get `root_state` as the parent of a fresh draft.
+
+        >>> import treequest as tq
+        >>> algo = tq.ABMCTSA()
+        >>> state, trial = algo.ask(algo.init_tree("my own draft"), ["model"])
+        >>> trial.parent_state
+        'my own draft'
+        """
         tree = _core.new_tree(self._options or self._compile(), root_state)
         return self._state_class(tree)  # type: ignore[return-value]
 
@@ -74,10 +81,6 @@ class NativeAlgorithm(Algorithm[NodeStateT, SearchStateT]):
         generate_fn: Mapping[str, GenerateFnType[NodeStateT]],
         inplace: bool = False,
     ) -> SearchStateT:
-        """Calls one generator, and returns a state with its result added.
-
-        Unless `inplace`, the given state stays as it was. The two share the nodes' state objects.
-        """
         if type(generate_fn) is not dict and not isinstance(generate_fn, Mapping):
             raise TypeError(f"generate_fn must map action names to functions, not {generate_fn!r}")
         if inplace:
@@ -113,7 +116,6 @@ class NativeAlgorithm(Algorithm[NodeStateT, SearchStateT]):
     def ask(
         self, state: SearchStateT, actions: Iterable[str]
     ) -> tuple[SearchStateT, Trial[NodeStateT]]:
-        """Starts one trial, in place."""
         if type(self).ask_batch is not _ASK_BATCH or self._patched:
             return super().ask(state, actions)  # type: ignore[arg-type]
         return state, _core.ask(state, self._options or self._compile(), actions)
@@ -121,22 +123,16 @@ class NativeAlgorithm(Algorithm[NodeStateT, SearchStateT]):
     def ask_batch(
         self, state: SearchStateT, batch_size: int, actions: Iterable[str]
     ) -> tuple[SearchStateT, list[Trial[NodeStateT]]]:
-        """Starts exactly `batch_size` trials, in place."""
         return state, _core.ask_batch(state, self._options or self._compile(), batch_size, actions)
 
     def tell(
         self, state: SearchStateT, trial_id: TrialId, result: StateScoreType[NodeStateT]
     ) -> SearchStateT:
-        """Enters a trial's `(state, score)`, in place. Trials may be told in any order.
-
-        A bad result raises `InvalidResultError` and changes nothing, so it can be told again.
-        """
         if problem := _core.tell(state, self._options or self._compile(), trial_id, result):
             logger.warning("Trial %s %s", trial_id, problem)
         return state
 
     def fail(self, state: SearchStateT, trial_id: TrialId, reason: str = "") -> SearchStateT:
-        """Makes a trial `INVALID`, in place. That frees its slot and adds no node."""
         if problem := _core.fail(state, self._options or self._compile(), trial_id, str(reason)):
             logger.warning("Trial %s %s", trial_id, problem)
         return state
@@ -149,17 +145,31 @@ class NativeAlgorithm(Algorithm[NodeStateT, SearchStateT]):
         parent: int | Node[NodeStateT] = -1,
         action: str | None = None,
     ) -> SearchStateT:
-        """Enters an existing solution as a node, in place. It fills no queue slot."""
+        """Enters an existing solution as a node, in place. It fills no queue slot.
+
+        >>> import treequest as tq
+        >>> algo = tq.ABMCTSA()
+        >>> state = algo.add_result(algo.init_tree(), ("last week's answer", 0.8))
+        >>> state = algo.add_result(state, ("its revision", 0.9), parent=0)
+        >>> state.tree.best().depth
+        2
+        """
         name = None if action is None else _checks.text("action", action)
         _core.add_result(state, self._options or self._compile(), result, parent, name)
         return state
 
     def has_free_slot(self, state: SearchStateT, actions: Iterable[str]) -> bool:
-        """False if `ask` would now repeat a queued slot, so that one result would be surplus."""
+        """False if `ask` would now repeat a queued slot, so that one result would be surplus.
+
+        >>> import treequest as tq
+        >>> algo = tq.StandardMCTS(samples_per_action=2)
+        >>> state, trials = algo.ask_batch(algo.init_tree(), 2, ["model"])
+        >>> algo.has_free_slot(state, ["model"])
+        False
+        """
         return _core.has_free_slot(state, self._options or self._compile(), actions)
 
     def get_state_score_pairs(self, state: SearchStateT) -> list[StateScoreType[NodeStateT]]:
-        """Every `(state, score)` in creation order, without the root."""
         # Asking for none of the best checks that the state is this algorithm's.
         _core.top_pairs(state, self._options or self._compile(), 0)
         return state.tree.get_state_score_pairs()

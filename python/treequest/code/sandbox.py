@@ -27,6 +27,9 @@ class Sandbox:
     or dotfiles, and nothing of your home folder but the project and its toolchain. No write
     outlives a run. It needs Linux and bubblewrap.
 
+    >>> Sandbox(timeout=0.5).run("sleep 60", {}).stopped
+    '...0.5 s...'
+
     Args:
         timeout: seconds per run.
         memory_mb: megabytes for all of a run's processes, and the files that they write.
@@ -36,11 +39,6 @@ class Sandbox:
         allow_network: whether the network is open, this machine's own services included.
         isolate: if false, there is no sandbox. A run still has its limits, a copy of the folder
             and none of your variables, but it can read, change and reach whatever you can.
-
-    For example::
-
-        sandbox = Sandbox(timeout=5, allow_paths=["~/datasets"])
-        sandbox.run("python3 main.py", {"main.py": "print(6 * 7)"}).stdout  # "42\\n"
     """
 
     timeout: float = 60.0
@@ -72,7 +70,11 @@ class Sandbox:
     def run(
         self, command: str, files: Mapping[str, str | bytes], folder: PathLike | None = None
     ) -> Run:
-        """Runs a shell command among `files`, by name, which lie on top of `folder` if given."""
+        """Runs a shell command among `files`, by name, which lie on top of `folder` if given.
+
+        >>> print(Sandbox().run("python3 main.py", {"main.py": "print(6 * 7)"}).stdout.strip())
+        42
+        """
         return Workspace(self, command, folder).run(files)
 
 

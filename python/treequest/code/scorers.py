@@ -30,7 +30,11 @@ class _Scorer(ABC):
 
     @abstractmethod
     def evaluate(self, program: str) -> Evaluation:
-        """Runs `program`, which is bare code and not a model's whole reply."""
+        """Runs `program`, which is bare code and not a model's whole reply.
+
+        >>> UnitTestScorer(["assert double(2) == 4"]).evaluate("double = lambda x: 2 * x").feedback
+        '1 of 1 tests pass.'
+        """
 
     def __call__(self, reply: str) -> Outcome[str]:
         """Scores the code in `reply`, as `refiner` takes it: the outcome's state is feedback."""
@@ -44,17 +48,16 @@ class CommandScorer(_Scorer):
     The command's last line is the score: a number, or JSON with `score` and optional `feedback`
     and `metrics`. With no score, success scores 1, and failure leaves the candidate unscored.
 
+    >>> _ = Path("solve.py").write_text("print(1)")
+    >>> CommandScorer("solve.py", "python3 solve.py").evaluate("print(6 * 7)").score
+    42.0
+
     Args:
         file: the program that candidates replace. It is never changed.
         command: the evaluator, in any language.
         folder: where it runs. By default the current folder, or else the one that holds `file`.
         hide: files and folders in it that the evaluator, and so the candidate, must not see.
         sandbox: the limits and openings. By default, `Sandbox()`.
-
-    For example::
-
-        score = CommandScorer("solve.py", "pytest -q")
-        tq.search(refiner(model, "Write solve.py, which ...", score), budget=20, target_score=1)
     """
 
     def __init__(
@@ -91,7 +94,12 @@ class CommandScorer(_Scorer):
         return self.file.relative_to(self.folder).as_posix()
 
     def run(self, program: str) -> Run:
-        """The evaluator's exit code and output, unread."""
+        """The evaluator's exit code and output, unread.
+
+        >>> _ = Path("solve.py").write_text("print(1)")
+        >>> CommandScorer("solve.py", "python3 solve.py").run("raise SystemExit(3)").exit_code
+        3
+        """
         return self.workspace.run({self.name: self.source.encode(program)})
 
     def evaluate(self, program: str) -> Evaluation:
@@ -103,16 +111,15 @@ class UnitTestScorer(_Scorer):
 
     Code that does not load is unscored. It runs in an empty folder, with this interpreter.
 
+    >>> score = UnitTestScorer(["assert double(2) == 4", "assert double(0) == 0"])
+    >>> score.evaluate("def double(x): return x + 2").score
+    0.5
+
     Args:
         tests: pieces of Python, such as `assert` statements. One passes if it does not raise.
         setup: Python to run before the candidate, such as imports and helpers.
         timeout: seconds per test. The sandbox's own timeout covers them all.
         sandbox: the limits and openings. By default, `Sandbox()`.
-
-    For example::
-
-        score = UnitTestScorer(["assert double(2) == 4", "assert double(0) == 0"])
-        score.evaluate("def double(x): return x + 2").score  # 0.5
     """
 
     def __init__(

@@ -45,8 +45,10 @@ class ChatModel:
 
     Every call starts with a fresh history. Threads and tasks can share one, and it pickles.
 
-        llm = ChatModel("your-model", "http://127.0.0.1:8080/v1", temperature=0.7)
-        print(llm.text("Name a sorting algorithm."), llm.usage)
+    >>> llm = ChatModel("your-model", input_price=0.40, output_price=1.60, temperature=0.7)
+    >>> reply = llm.text("Name a sorting algorithm.")
+    >>> llm.usage
+    Usage(calls=1, input_tokens=..., output_tokens=..., cost=...)
 
     Args:
         name: The model's name on the server.
@@ -120,22 +122,41 @@ class ChatModel:
         return self._meter.usage
 
     def text(self, prompt: str) -> str:
-        """The reply, without the model's reasoning. One that is cut off or empty raises."""
+        """The reply, without the model's reasoning. One that is cut off or empty raises.
+
+        >>> reply = ChatModel("your-model").text("Name a sorting algorithm.")
+        """
         return run_steps(self._text(prompt), self._perform)
 
     async def atext(self, prompt: str) -> str:
-        """`text`, for async code."""
+        """`text`, for async code.
+
+        >>> reply = asyncio.run(ChatModel("your-model").atext("Name a sorting algorithm."))
+        """
         return await arun_steps(self._text(prompt), self._aperform)
 
     def json(self, prompt: str, schema: type[SchemaT]) -> SchemaT:
         """The reply as an instance of the pydantic model `schema`.
 
         A reply that does not validate is sent back with the reason, up to `json_attempts` in all.
+
+        >>> from pydantic import BaseModel
+        >>> class City(BaseModel):
+        ...     name: str
+        >>> ChatModel("your-model").json("Name a city in Peru.", City)
+        City(name=...)
         """
         return run_steps(self._json(prompt, schema), self._perform)
 
     async def ajson(self, prompt: str, schema: type[SchemaT]) -> SchemaT:
-        """`json`, for async code."""
+        """`json`, for async code.
+
+        >>> from pydantic import BaseModel
+        >>> class City(BaseModel):
+        ...     name: str
+        >>> asyncio.run(ChatModel("your-model").ajson("Name a city in Peru.", City))
+        City(name=...)
+        """
         return await arun_steps(self._json(prompt, schema), self._aperform)
 
     def _perform(self, step: _Step) -> Any:

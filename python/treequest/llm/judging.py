@@ -59,16 +59,33 @@ class judge:
             return _verdict(self._rate(answer))
 
     async def acall(self, answer: Any) -> tuple[float, str]:
-        """The rating and the critique, for async code."""
+        """The rating and the critique, for async code.
+
+        >>> from treequest.llm import ChatModel
+        >>> editor = judge(ChatModel("your-model"), "Rhyme and rhythm.")
+        >>> rating, critique = asyncio.run(editor.acall("The sea is big."))
+        """
         with scoring():
             return _verdict(await self._arate(answer))
 
     def rescore(self, state: Any) -> Outcome[Any]:
-        """A fresh rating of `str(state)`, as `tq.search(rescore=...)` takes it."""
+        """A fresh rating of `str(state)`, as `tq.search(rescore=...)` takes it.
+
+        >>> from treequest.llm import ChatModel
+        >>> editor = judge(ChatModel("your-model"), "Rhyme and rhythm.")
+        >>> 1 <= editor.rescore("The sea is big.").score <= 10
+        True
+        """
         return _measurement(state, self._rate(state))
 
     async def arescore(self, state: Any) -> Outcome[Any]:
-        """`rescore`, for async code."""
+        """`rescore`, for async code.
+
+        >>> from treequest.llm import ChatModel
+        >>> editor = judge(ChatModel("your-model"), "Rhyme and rhythm.")
+        >>> 1 <= asyncio.run(editor.arescore("The sea is big.")).score <= 10
+        True
+        """
         return _measurement(state, await self._arate(state))
 
     def _rate(self, answer: Any) -> "Rating":

@@ -42,7 +42,11 @@ _Call = tuple[Callable[[str], Any], str]
 
 @dataclass(frozen=True)
 class Answer:
-    """A refiner's state. `truncated` means that the text stopped at the token limit."""
+    """A refiner's state. `truncated` means that the text stopped at the token limit.
+
+    >>> print(Answer("Salt water.", score=0.2, feedback="Say more."))
+    Salt water.
+    """
 
     text: str
     score: float | None = None
@@ -160,7 +164,15 @@ class refiner(_Refining):
 
 
 class arefiner(_Refining):
-    """`refiner` as an async generator function. A plain scorer or model runs in a thread."""
+    """`refiner` as an async generator function. A plain scorer or model runs in a thread.
+
+    >>> from treequest.llm import ChatModel
+    >>> async def score(text):
+    ...     return 0.2, "Say more."
+    >>> generate = arefiner(ChatModel("your-model"), "Describe the sea.", score)
+    >>> asyncio.run(generate(None)).state
+    Answer(text=..., score=0.2, feedback='Say more.', truncated=False)
+    """
 
     @property
     def rescore(self) -> Callable[[Any], Any] | None:

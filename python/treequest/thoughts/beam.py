@@ -15,7 +15,12 @@ StateT = TypeVar("StateT")
 
 
 class BeamResult(ThoughtResult[StateT]):
-    """What `beam_search` found. `top_k`, `render` and `save` accept it."""
+    """What `beam_search` found. `top_k`, `render` and `save` accept it.
+
+    >>> found = beam_search(1, lambda n: [n + 1, n * 3], lambda level: level, steps=2, breadth=2)
+    >>> found.beam, found.best_path
+    ([(9, 9.0), (6, 6.0)], [3, 9])
+    """
 
     _beam: list[int]
 

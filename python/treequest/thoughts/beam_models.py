@@ -27,9 +27,12 @@ def proposer(
 ) -> Callable[[str], list[str]]:
     """Asks once for up to `count` next steps. Each new state is the old one, a step and a newline.
 
-    A state for which the model has no next step comes back unchanged, and counts as finished::
+    A state for which the model has no next step comes back unchanged, and counts as finished.
 
-        thoughts.proposer(llm, "Make 24 from 4, 5, 6 and 10.", count=3)("")
+    >>> from treequest.llm import ChatModel
+    >>> propose = proposer(ChatModel("your-model"), "Make 24 from 4, 5, 6 and 10.", count=3)
+    >>> len(propose("10 - 4 = 6\\n")) <= 3
+    True
     """
     _check_arguments(llm, task, prompt, "state", "count")
     return _Proposer(llm, task, prompt, _checks.integer("count", count, minimum=1))
@@ -40,9 +43,11 @@ def valuer(
 ) -> Evaluate:
     """Values each state alone, as the mean of `samples` ratings from 1 to 10.
 
-    A search pays once for a state, however often it meets it::
+    A search pays once for a state, however often it meets it.
 
-        thoughts.valuer(llm, "Make 24 from 4, 5, 6 and 10.", samples=3)(["10 - 4 = 6"])
+    >>> from treequest.llm import ChatModel
+    >>> evaluate = valuer(ChatModel("your-model"), "Make 24 from 4, 5, 6 and 10.", samples=3)
+    >>> first, second = evaluate(["10 - 4 = 6", "4 + 5 = 9"])
     """
     _check_arguments(llm, task, prompt, "state")
     return _Valuer(llm, task, prompt, _checks.integer("samples", samples, minimum=1), concurrency)
@@ -59,9 +64,12 @@ def voter(
 ) -> Evaluate:
     """Values each state by its share of `votes`, each cast on a newly shuffled list of them all.
 
-    A vote that fails is left out, unless they all fail::
+    A vote that fails is left out, unless they all fail.
 
-        thoughts.voter(llm, "Write a haiku about rain.")(["Grey sky", "Wet stones"])
+    >>> from treequest.llm import ChatModel
+    >>> evaluate = voter(ChatModel("your-model"), "Write a haiku about rain.", votes=4)
+    >>> sum(evaluate(["Grey sky", "Wet stones"]))
+    1.0
     """
     _check_arguments(llm, task, prompt, "candidates")
     made = _Voter(llm, task, prompt, _checks.integer("votes", votes, minimum=1), concurrency)

@@ -13,7 +13,15 @@ _FIRST_PLACE, _GAP = 8.8, 0.7
 
 @dataclass(frozen=True)
 class Criterion:
-    """Something to rate from 1 to 10. Weights are relative, and `question` guides the judge."""
+    """Something to rate from 1 to 10. Weights are relative, and `question` guides the judge.
+
+    >>> from treequest import thoughts
+    >>> from treequest.llm import ChatModel
+    >>> criteria = [Criterion("timing", 2, "Why did it start in May?"), Criterion("cost", 1)]
+    >>> case, llm = "The bread stopped rising in May.", ChatModel("your-model")
+    >>> thoughts.deliberate(case, ["yeast", "flour"], llm, criteria=criteria).winner.ratings
+    {'timing': ..., 'cost': ...}
+    """
 
     name: str
     weight: float

@@ -33,10 +33,15 @@ class DeliberateOptions(WorkflowOptions, total=False):
 def deliberate(
     case: str, lenses: inputs.Lenses, llm: Model, **options: Unpack[DeliberateOptions]
 ) -> Deliberation:
-    """Branches, scores, reranks, prunes and concludes, in two calls per lens and two more::
+    """Branches, scores, reranks, prunes and concludes, in two calls per lens and two more.
 
-        result = thoughts.deliberate(case, ["yeast", "flour"], llm, checkpoint="bread.db")
-        print(result.winner.name, result.conclusion.recommendation)
+    >>> from treequest import thoughts
+    >>> from treequest.llm import ChatModel
+    >>> llm = ChatModel("your-model")
+    >>> result = thoughts.deliberate("The bread did not rise.", ["yeast", "flour"], llm)
+    >>> hypothesis, advice = result.winner.name, result.conclusion.recommendation
+    >>> len(result.records)
+    6
 
     Args:
         case: What is to be explained.
@@ -65,9 +70,12 @@ async def adeliberate(
 ) -> Deliberation:
     """As `deliberate`. An async model runs on the caller's event loop, and a plain one on threads.
 
-    It leaves the loop free while it waits::
-
-        result = await thoughts.adeliberate(case, ["yeast", "flour"], llm)
+    >>> import asyncio
+    >>> from treequest import thoughts
+    >>> from treequest.llm import ChatModel
+    >>> llm = ChatModel("your-model")
+    >>> asyncio.run(thoughts.adeliberate("The bread did not rise.", ["yeast", "flour"], llm))
+    Deliberation(branches=2, winner=...)
     """
     inquiry = _plan("adeliberate", case, lenses, llm, options)
     result: Deliberation = await arun_workflow("adeliberate", inquiry, options)

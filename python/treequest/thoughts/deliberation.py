@@ -19,7 +19,12 @@ from treequest.vis.presentation import Presentation
 
 @dataclass(frozen=True, repr=False)
 class Branch:
-    """One lens's hypothesis. What a later phase sets is `None` or empty until then."""
+    """One lens's hypothesis. What a later phase sets is `None` or empty until then.
+
+    >>> mine = Branch("yeast", "Old starter", "It went unfed.", signals=("It smells sour.",))
+    >>> mine.name, mine.rank
+    ('Old starter', None)
+    """
 
     lens: str
     name: str
@@ -48,7 +53,14 @@ class DeliberationState(SearchState[Any]):
 
 @dataclass(frozen=True, repr=False)
 class Deliberation:
-    """`print` gives its report. `top_k`, `render` and `save` accept it.
+    """A case and its hypotheses. `print` gives its report. `top_k`, `render` and `save` take it.
+
+    >>> from treequest.thoughts import prune
+    >>> yeast = Branch("yeast", "Old starter", "It went unfed.", raw_score=8)
+    >>> flour = Branch("flour", "Weak flour", "The brand is new.", raw_score=5)
+    >>> result = prune(Deliberation("The bread did not rise.", (flour, yeast)))
+    >>> result.winner.name, [it.name for it in result.discarded]
+    ('Old starter', ['Weak flour'])
 
     Attributes:
         branches: In the order of the lenses, and best first once they are ranked.
@@ -115,13 +127,24 @@ class Deliberation:
         return report.highlights(self)
 
     def report(self) -> str:
-        """The scores, what was kept, what pruning lost, and the conclusion, as plain text."""
+        """The scores, what was kept, what pruning lost, and the conclusion, as plain text.
+
+        >>> yeast = Branch("yeast", "Old starter", "It went unfed.", raw_score=8)
+        >>> "Old starter" in Deliberation("The bread did not rise.", (yeast,)).report()
+        True
+        """
         return report.full_text(self)
 
     def render(
         self, output_basename: str | os.PathLike[str], *, format: str = "html", **options: Any
     ) -> None:
-        """`treequest.render`, with the winner, the case and any warnings as annotations."""
+        """`treequest.render`, with the winner, the case and any warnings as annotations.
+
+        >>> yeast = Branch("yeast", "Old starter", "It went unfed.", raw_score=8)
+        >>> Deliberation("The bread did not rise.", (yeast,)).render("bread")
+        >>> os.path.exists("bread.html")
+        True
+        """
         from treequest.vis import render
 
         notes = {**self.annotations, **(options.pop("annotations", None) or {})}

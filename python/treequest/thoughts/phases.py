@@ -28,9 +28,14 @@ def branch(
 ) -> Deliberation:
     """One hypothesis per lens. `lenses` lists names, or maps each name to what it should look for.
 
-    A lens that fails is noted in `failures`. The hypotheses in `resume` are not asked for again::
+    A lens that fails is noted in `failures`. The hypotheses in `resume` are not asked for again.
 
-        step = thoughts.branch("The bread did not rise.", ["yeast", "flour"], llm)
+    >>> from treequest import thoughts
+    >>> from treequest.llm import ChatModel
+    >>> llm = ChatModel("your-model")
+    >>> step = thoughts.branch("The bread did not rise.", ["yeast", "flour"], llm)
+    >>> [it.lens for it in step.branches]
+    ['yeast', 'flour']
     """
     guides, start = inputs.lenses(lenses), inputs.start(case, resume)
     return _run_alone(start, llm, lambda it: it.branch(guides, llm), prompts, concurrency)
@@ -46,9 +51,15 @@ def score(
 ) -> Deliberation:
     """Rates each hypothesis, without sight of the others, unless these criteria already rated it.
 
-    One whose rating fails is noted in `failures`, and stays in the running with no raw score::
+    One whose rating fails is noted in `failures`, and stays in the running with no raw score.
 
-        step = thoughts.score(step, llm, criteria={"fits the timing": 2, "cheap to test": 1})
+    >>> from treequest import thoughts
+    >>> from treequest.llm import ChatModel
+    >>> llm = ChatModel("your-model")
+    >>> step = thoughts.branch("The bread did not rise.", ["yeast", "flour"], llm)
+    >>> step = thoughts.score(step, llm, criteria={"fits the timing": 2, "cheap to test": 1})
+    >>> step.branches[0].ratings
+    {'fits the timing': ..., 'cheap to test': ...}
     """
     start = inputs.with_branches(deliberation)
     standard = None if criteria is None else check_criteria(criteria)
@@ -64,9 +75,14 @@ def rerank(
 ) -> Deliberation:
     """One strict ranking, from a shuffled list without scores, and a calibrated score per place.
 
-    If the model gives no valid ranking, the raw scores decide, and `ranking_fallback` says why::
+    If the model gives no valid ranking, the raw scores decide, and `ranking_fallback` says why.
 
-        print(thoughts.rerank(step, llm).winner)
+    >>> from treequest import thoughts
+    >>> from treequest.llm import ChatModel
+    >>> llm = ChatModel("your-model")
+    >>> step = thoughts.branch("The bread did not rise.", ["yeast", "flour"], llm)
+    >>> [it.calibrated_score for it in thoughts.rerank(step, llm).branches]
+    [8.8, 8.1]
     """
     start = inputs.with_branches(deliberation)
     return _run_alone(start, llm, lambda it: it.rerank(llm, seed), prompts)
@@ -101,9 +117,15 @@ def conclude(
 ) -> Deliberation:
     """Writes the conclusion from the name, argument and signals of what was kept, and no more.
 
-    It needs a pruned deliberation::
+    It needs a pruned deliberation.
 
-        print(thoughts.conclude(thoughts.prune(step), llm).conclusion.summary)
+    >>> from treequest import thoughts
+    >>> from treequest.llm import ChatModel
+    >>> llm = ChatModel("your-model")
+    >>> step = thoughts.branch("The bread did not rise.", ["yeast", "flour"], llm)
+    >>> step = thoughts.prune(thoughts.rerank(step, llm))
+    >>> thoughts.conclude(step, llm).conclusion
+    Conclusion(summary=..., background=..., recommendation=..., open_questions=...)
     """
     json_schema(schema)
     if not inputs.check_type(deliberation).kept:

@@ -90,13 +90,21 @@ result."""
 
 @dataclass(frozen=True)
 class Prompts:
-    """The `str.format` templates of a deliberation. Replace any: `Prompts(branch="...")`.
+    """The `str.format` templates of a deliberation. Give those that you want to replace.
 
     Their fields, with the optional ones in brackets:
         branch: case, lens
         score: hypothesis, [case], [criteria]
         rerank: hypotheses, [case], [criteria]
         conclude: hypotheses, [case]
+
+    >>> from treequest import thoughts
+    >>> from treequest.llm import ChatModel
+    >>> llm = ChatModel("your-model")
+    >>> prompts = Prompts(branch="As a baker who cares about {lens}, explain this: {case}")
+    >>> step = thoughts.branch("Flat bread.", ["yeast"], llm, prompts=prompts)
+    >>> step.records[0].notes["prompt"]
+    'As a baker who cares about yeast, explain this: Flat bread.'
     """
 
     branch: str = _BRANCH

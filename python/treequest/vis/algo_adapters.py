@@ -7,10 +7,13 @@ from treequest._core import Node
 
 
 class VisualizerAdapter(Protocol):
+    """What `register_adapter` takes, to describe the states of an algorithm of your own."""
+
     def extract_node_metrics(self, algo_state: Any, node: Node[Any]) -> dict[str, Any]:
         """Each value is plain, or a dict of `display_name` and `display_value`."""
 
-    def get_algorithm_name(self, algo_state: Any) -> str: ...
+    def get_algorithm_name(self, algo_state: Any) -> str:
+        """The name that a picture or a page shows."""
 
 
 _adapters: dict[str, VisualizerAdapter] = {}

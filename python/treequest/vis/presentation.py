@@ -25,7 +25,11 @@ class Presentation:
 
     @classmethod
     def from_json(cls, stored: Any) -> Self:
-        """Keeps what it can use, since a newer release may have written it."""
+        """Keeps what it can use, since a newer release may have written it.
+
+        >>> Presentation.from_json({"title": "Options", "colour": "red"})
+        Presentation(title='Options', lead=None, chart=True)
+        """
         kinds = {"title": str, "lead": str, "chart": bool}
         fields = stored.items() if isinstance(stored, dict) else ()
         usable: dict[str, Any] = {name: it for name, it in fields if type(it) is kinds.get(name)}

@@ -30,7 +30,12 @@ _FAMILIES: dict[str, type[BetaPrior | GaussianPrior]] = {
 
 @dataclass
 class PriorConfig:
-    """A family, "gaussian" or "beta", with a prior object or a dict of some of its fields."""
+    """A family, "gaussian" or "beta", with a prior object or a dict of some of its fields.
+
+    >>> import treequest as tq
+    >>> hard_task = tq.PriorConfig("beta", {"a": 1, "b": 4})
+    >>> algo = tq.ABMCTSA(dist_type="beta", prior_config=hard_task)
+    """
 
     dist_type: str = "gaussian"
     prior: BetaPrior | GaussianPrior | Mapping[str, float] | None = None
@@ -39,7 +44,11 @@ class PriorConfig:
         self.get_params()
 
     def get_params(self) -> dict[str, float]:
-        """Every field of the prior, with the defaults filled in."""
+        """Every field of the prior, with the defaults filled in.
+
+        >>> PriorConfig("beta", {"b": 4}).get_params()
+        {'a': 0.5, 'b': 4.0}
+        """
         family = _FAMILIES.get(_checks.text("dist_type", self.dist_type))
         if family is None:
             raise ValueError(f"dist_type must be 'gaussian' or 'beta', not {self.dist_type!r}")

@@ -33,9 +33,12 @@ def render_graphviz(
 ) -> None:
     """Draws the tree, with the path to its best node marked.
 
-    Of more than `max_nodes` (by default 60), it shows the best with their ancestors::
+    Of more than `max_nodes` (by default 60), it shows the best with their ancestors.
 
-        vis.render_graphviz(vis.build_snapshot(state), "search", format="pdf", title="Haiku")
+    >>> import treequest as tq
+    >>> from treequest import vis
+    >>> state = tq.search(lambda parent: ("a haiku", 0.5), budget=3).search_tree
+    >>> vis.render_graphviz(vis.build_snapshot(state), "search", format="pdf", title="Haiku")
     """
     format = choose_format(format, FORMATS)
     graph = build_graph(snapshot, title, show_scores, max_label_length, color_map, max_nodes)
