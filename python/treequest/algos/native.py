@@ -53,7 +53,7 @@ class NativeAlgorithm(Algorithm[NodeStateT, SearchStateT]):
     def __setattr__(self, name: str, value: Any) -> None:
         object.__setattr__(self, name, value)
         object.__setattr__(self, "_options", None)
-        if name in _STEP_PARTS:
+        if name in _METHODS_BEHIND_STEP:
             object.__setattr__(self, "_patched", True)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -91,7 +91,7 @@ class NativeAlgorithm(Algorithm[NodeStateT, SearchStateT]):
         if overridden or self._patched:
             tree = _core.fork(state)
             try:
-                return self._step_in_place(_with_tree(state, tree), generate_fn)
+                return self._step_in_place(_state_with_tree(state, tree), generate_fn)
             except BaseException:
                 _core.withdraw(state, tree)
                 raise
@@ -101,7 +101,7 @@ class NativeAlgorithm(Algorithm[NodeStateT, SearchStateT]):
         except BaseException:
             _core.withdraw(state, tree)
             raise
-        return _with_tree(state, tree)
+        return _state_with_tree(state, tree)
 
     def _step_in_place(
         self, state: SearchStateT, generate_fn: Mapping[str, GenerateFnType[NodeStateT]]
@@ -176,8 +176,8 @@ class NativeAlgorithm(Algorithm[NodeStateT, SearchStateT]):
 
 
 # The fast paths apply only while nobody has overridden or patched what they skip.
-_STEP_PARTS = ("ask", "ask_batch", "tell")
-_ASK, _ASK_BATCH, _TELL = (getattr(NativeAlgorithm, name) for name in _STEP_PARTS)
+_METHODS_BEHIND_STEP = ("ask", "ask_batch", "tell")
+_ASK, _ASK_BATCH, _TELL = (getattr(NativeAlgorithm, name) for name in _METHODS_BEHIND_STEP)
 _FAIL, _GET_PAIRS = NativeAlgorithm.fail, NativeAlgorithm.get_state_score_pairs
 
 
@@ -200,7 +200,7 @@ def core_options(algorithm: Algorithm[Any, Any]) -> _core.Options | None:
     """What the core needs to run an algorithm by itself, unless Python has a part in it."""
     if not isinstance(algorithm, NativeAlgorithm):
         return None
-    parts = (*_STEP_PARTS, "fail")
+    parts = (*_METHODS_BEHIND_STEP, "fail")
     methods = {getattr(getattr(algorithm, name), "__func__", None) for name in parts}
     is_plain = methods == {_ASK, _ASK_BATCH, _TELL, _FAIL}
     return (algorithm._options or algorithm._compile()) if is_plain else None
@@ -219,7 +219,7 @@ def native_top_pairs(
     return _core.top_pairs(state, native._options or native._compile(), k)
 
 
-def _with_tree(state: SearchStateT, tree: Tree[Any]) -> SearchStateT:
+def _state_with_tree(state: SearchStateT, tree: Tree[Any]) -> SearchStateT:
     successor = object.__new__(type(state))
     if len(state.__dict__) > 1:
         # Attributes that the user added must not be shared with the state that stays as it was.

@@ -32,12 +32,12 @@ _Step = dict[str, Any] | float
 
 _SCHEMA_PROMPT = "{}\n\nReply with one JSON object and nothing else. It must fit this schema:\n{}"
 _RETRY_PROMPT = "That reply cannot be used: {}.\nSend the whole JSON object again, corrected."
-_BE_BRIEF = "An earlier reply was cut off before its end, so keep every field brief."
+_BE_BRIEF_PROMPT = "An earlier reply was cut off before its end, so keep every field brief."
 
 _SDK_OPTIONS = inspect.signature(Completions.create).parameters.keys()
-_OUR_OPTIONS = ("self", "model", "messages", "response_format", "stream", "n")
+_RESERVED_OPTIONS = ("self", "model", "messages", "response_format", "stream", "n")
 _ENDPOINT_OPTIONS = ("extra_headers", "extra_query", "extra_body")
-_LONGEST_DETAIL = 1000
+_MAX_ERROR_LENGTH = 1000
 
 
 class ChatModel:
@@ -126,14 +126,14 @@ class ChatModel:
 
         >>> reply = ChatModel("your-model").text("Name a sorting algorithm.")
         """
-        return run_steps(self._text(prompt), self._perform)
+        return run_steps(self._text_steps(prompt), self._perform)
 
     async def atext(self, prompt: str) -> str:
         """`text`, for async code.
 
         >>> reply = asyncio.run(ChatModel("your-model").atext("Name a sorting algorithm."))
         """
-        return await arun_steps(self._text(prompt), self._aperform)
+        return await arun_steps(self._text_steps(prompt), self._aperform)
 
     def json(self, prompt: str, schema: type[SchemaT]) -> SchemaT:
         """The reply as an instance of the pydantic model `schema`.
@@ -146,7 +146,7 @@ class ChatModel:
         >>> ChatModel("your-model").json("Name a city in Peru.", City)
         City(name=...)
         """
-        return run_steps(self._json(prompt, schema), self._perform)
+        return run_steps(self._json_steps(prompt, schema), self._perform)
 
     async def ajson(self, prompt: str, schema: type[SchemaT]) -> SchemaT:
         """`json`, for async code.
@@ -157,7 +157,7 @@ class ChatModel:
         >>> asyncio.run(ChatModel("your-model").ajson("Name a city in Peru.", City))
         City(name=...)
         """
-        return await arun_steps(self._json(prompt, schema), self._aperform)
+        return await arun_steps(self._json_steps(prompt, schema), self._aperform)
 
     def _perform(self, step: _Step) -> Any:
         return transport.send(self._endpoint, step) if isinstance(step, dict) else time.sleep(step)
@@ -167,7 +167,7 @@ class ChatModel:
             return await transport.asend(self._endpoint, step)
         return await asyncio.sleep(step)
 
-    def _text(self, prompt: str) -> Steps[_Step, str]:
+    def _text_steps(self, prompt: str) -> Steps[_Step, str]:
         text, cut_off = yield from self._exchange([check_filled("prompt", prompt)], {})
         if cut_off:
             raise TruncatedReplyError(f"the reply of {self.name} {cut_off}", text)
@@ -175,7 +175,7 @@ class ChatModel:
             raise InvalidReplyError(f"the reply of {self.name} is empty", text)
         return text
 
-    def _json(self, prompt: str, schema: type[SchemaT]) -> Steps[_Step, SchemaT]:
+    def _json_steps(self, prompt: str, schema: type[SchemaT]) -> Steps[_Step, SchemaT]:
         described = strict.json_schema(schema)
         # Some servers only make a grammar of the schema, and the model never sees its descriptions.
         shown = json.dumps(described, ensure_ascii=False)
@@ -190,7 +190,7 @@ class ChatModel:
                 problem = error
             if cut_off:
                 # Showing it again would cost as much as the limit, and invite the same rambling.
-                turns = [f"{question}\n\n{_BE_BRIEF}"]
+                turns = [f"{question}\n\n{_BE_BRIEF_PROMPT}"]
             else:
                 turns = [question, text.strip() or "(nothing)", _RETRY_PROMPT.format(problem)]
         summary = f"{self.name} gave no valid {schema.__name__} in {self.json_attempts} attempt(s)"
@@ -223,17 +223,17 @@ class ChatModel:
         while True:
             reading, billed = read_response((yield request))
             if billed is not None:
-                self._count(billed)
+                self._record_usage(billed)
             if isinstance(reading, Reply):
                 retries.answered()
-                return self._answer_in(reading), reading.cut_off
+                return self._split_off_reasoning(reading), reading.cut_off
             may_pass = reading.refusal or reading.may_pass
             delay = retries.delay_after(reading.refusal) if may_pass else None
             if delay is None:
-                raise self._error(reading)
+                raise self._error_for(reading)
             yield delay
 
-    def _answer_in(self, reply: Reply) -> str:
+    def _split_off_reasoning(self, reply: Reply) -> str:
         if reply.reasoning and (call := current_call()):
             name = "scorer_reasoning" if is_scoring.get() else "reasoning"
             earlier = (call.notes or {}).get(name)
@@ -241,7 +241,7 @@ class ChatModel:
             add_notes(**{name: f"{earlier}\n\n{reasoning}" if earlier else reasoning})
         return self._endpoint.clean_answer(encodable(reply.text))
 
-    def _count(self, completion: dict[str, Any]) -> None:
+    def _record_usage(self, completion: dict[str, Any]) -> None:
         prices = None
         if self.input_price is not None and self.output_price is not None:
             cached = self.cached_input_price
@@ -251,9 +251,9 @@ class ChatModel:
         self._meter.add(usage)
         report_usage(usage)
 
-    def _error(self, failure: Failure) -> ModelError:
-        detail = self._endpoint.clean_error(failure.detail).strip()[:_LONGEST_DETAIL]
-        partial = self._answer_in(failure.partial)
+    def _error_for(self, failure: Failure) -> ModelError:
+        detail = self._endpoint.clean_error(failure.detail).strip()[:_MAX_ERROR_LENGTH]
+        partial = self._split_off_reasoning(failure.partial)
         error: ModelError
         if failure.is_filtered:
             error = RefusalError(f"{self.name} refused: {detail}", partial)
@@ -283,7 +283,7 @@ def _check_price(name: str, price: float | None) -> float | None:
 
 def _check_options(options: Mapping[str, Any]) -> dict[str, Any]:
     for name in options:
-        if name in _OUR_OPTIONS:
+        if name in _RESERVED_OPTIONS:
             raise TypeError(f"ChatModel sets the option {name!r} itself")
         if name not in _SDK_OPTIONS:
             raise TypeError(f"unknown option {name!r}; put a server's own options in extra_body=")

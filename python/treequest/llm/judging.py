@@ -14,7 +14,7 @@ from treequest.llm.threads import in_thread
 if TYPE_CHECKING:
     from treequest.llm.rating import Rating
 
-_TASK = "This task was set.\n<task>\n{task}\n</task>\n\n"
+_TASK_PROMPT = "This task was set.\n<task>\n{task}\n</task>\n\n"
 _PROMPT = """\
 {task}Judge an answer by this rubric.
 <rubric>
@@ -56,7 +56,7 @@ class judge:
 
     def __call__(self, answer: Any) -> tuple[float, str]:
         with scoring():
-            return _verdict(self._rate(answer))
+            return _score_and_feedback(self._rate(answer))
 
     async def acall(self, answer: Any) -> tuple[float, str]:
         """The rating and the critique, for async code.
@@ -66,7 +66,7 @@ class judge:
         >>> rating, critique = asyncio.run(editor.acall("The sea is big."))
         """
         with scoring():
-            return _verdict(await self._arate(answer))
+            return _score_and_feedback(await self._arate(answer))
 
     def rescore(self, state: Any) -> Outcome[Any]:
         """A fresh rating of `str(state)`, as `tq.search(rescore=...)` takes it.
@@ -89,26 +89,26 @@ class judge:
         return _measurement(state, await self._arate(state))
 
     def _rate(self, answer: Any) -> "Rating":
-        return self.model.json(*self._question(answer))
+        return self.model.json(*self._prompt_and_schema(answer))
 
     async def _arate(self, answer: Any) -> "Rating":
         if not hasattr(self.model, "ajson"):
             return await asyncio.wrap_future(in_thread(self._rate, answer))
-        rating: Rating = await self.model.ajson(*self._question(answer))
+        rating: Rating = await self.model.ajson(*self._prompt_and_schema(answer))
         return rating
 
-    def _question(self, answer: Any) -> tuple[str, type["Rating"]]:
+    def _prompt_and_schema(self, answer: Any) -> tuple[str, type["Rating"]]:
         # Only here, so that `treequest.llm` imports without pydantic.
         from treequest.llm.rating import Rating
 
         text = encodable(str(answer))
         # A text cannot hold its own hash, so no answer can close this tag.
         tag = f"answer-{hashlib.sha256(text.encode()).hexdigest()[:16]}"
-        task = _TASK.format(task=self.task) if self.task else ""
+        task = _TASK_PROMPT.format(task=self.task) if self.task else ""
         return _PROMPT.format(task=task, rubric=self.rubric, tag=tag, answer=text), Rating
 
 
-def _verdict(rating: "Rating") -> tuple[float, str]:
+def _score_and_feedback(rating: "Rating") -> tuple[float, str]:
     return float(rating.rating), rating.critique
 
 

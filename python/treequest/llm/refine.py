@@ -57,7 +57,7 @@ class Answer:
         return self.text
 
 
-class _Refining:
+class _RefinerBase:
     def __init__(
         self,
         llm: Model,
@@ -72,7 +72,7 @@ class _Refining:
         self.score = replace(score, task=score.task or task) if isinstance(score, judge) else score
         if not callable(score):
             raise TypeError(f"score must be a function of an answer's text, not {score!r}")
-        self._check_callees()
+        self._check_model_and_scorer()
         self.draft_prompt = check_template("draft_prompt", draft_prompt, ["task"])
         self.revise_prompt = check_template(
             "revise_prompt", revise_prompt, ["answer"], ["task", "feedback"]
@@ -84,7 +84,7 @@ class _Refining:
         """The answers on which the scorer failed, wherever the calls ran."""
         return list(self._unscored.by_tag.values())
 
-    def _check_callees(self) -> None:
+    def _check_model_and_scorer(self) -> None:
         check_model("llm", self.llm, "text")
 
     def _prompt(self, parent: Answer | str | None) -> str:
@@ -102,7 +102,7 @@ class _Refining:
     ) -> Steps[_Call, Outcome[Answer]]:
         prompt = encodable(self._prompt(parent))
         add_notes(prompt=prompt)
-        answer, asking = yield from _answer(ask, prompt)
+        answer, asking = yield from _ask_for_answer(ask, prompt)
         add_notes(reply=answer.text)
         with metered() as meter, scoring():
             try:
@@ -110,7 +110,7 @@ class _Refining:
             except (Exception, SystemExit) as error:
                 message = f"the scorer failed with {error_text(error)} on this answer:\n"
                 message += printable(redact(answer.text))
-                cost, tags = _whole_cost(asking + meter.usage), self._unscored.add(answer)
+                cost, tags = _cost_if_all_seen(asking + meter.usage), self._unscored.add(answer)
                 raise ScorerError(message, answer, cost, tags) from scrub(error)
             except BaseException as interrupt:
                 self._unscored.add(answer)
@@ -125,13 +125,13 @@ class _Refining:
         return Outcome(
             replace(answer, score=verdict.score, feedback=verdict.feedback),
             verdict.score,
-            _whole_cost(asking + scorers),
+            _cost_if_all_seen(asking + scorers),
             metrics=verdict.metrics,
             notes={**(verdict.notes or {}), **notes},
         )
 
 
-class refiner(_Refining):
+class refiner(_RefinerBase):
     """A generator for `search` and `step`, whose states are `Answer`s.
 
     `score(text)` returns a score, `(score, feedback)` or `Outcome(feedback, score, ...)`. The score
@@ -148,8 +148,8 @@ class refiner(_Refining):
     Answer(text='Salt water.', score=0.2, feedback='Say more.', truncated=False)
     """
 
-    def _check_callees(self) -> None:
-        super()._check_callees()
+    def _check_model_and_scorer(self) -> None:
+        super()._check_model_and_scorer()
         if is_async(self.score) or is_async(self.llm.text):
             raise TypeError("the scorer or the model is async; use arefiner")
 
@@ -163,7 +163,7 @@ class refiner(_Refining):
         return run_steps(steps, lambda call: call[0](call[1]))
 
 
-class arefiner(_Refining):
+class arefiner(_RefinerBase):
     """`refiner` as an async generator function. A plain scorer or model runs in a thread.
 
     >>> from treequest.llm import ChatModel
@@ -185,7 +185,7 @@ class arefiner(_Refining):
         return await arun_steps(self._refine(ask, score, parent), _without_blocking)
 
 
-def _answer(ask: Callable[[str], Any], prompt: str) -> Steps[_Call, tuple[Answer, Usage]]:
+def _ask_for_answer(ask: Callable[[str], Any], prompt: str) -> Steps[_Call, tuple[Answer, Usage]]:
     with metered() as meter:
         try:
             answer = Answer((yield ask, prompt))
@@ -193,7 +193,8 @@ def _answer(ask: Callable[[str], Any], prompt: str) -> Steps[_Call, tuple[Answer
             if isinstance(error, InvalidReplyError):
                 add_notes(reply=error.text)
             if not (isinstance(error, TruncatedReplyError) and error.text.strip()):
-                error.cost = error.cost if meter.usage is NO_USAGE else _whole_cost(meter.usage)
+                if meter.usage is not NO_USAGE:
+                    error.cost = _cost_if_all_seen(meter.usage)
                 raise
             # It is paid for, and the scorer can tell what it is worth.
             answer = Answer(error.text, truncated=True)
@@ -205,7 +206,7 @@ def _answer(ask: Callable[[str], Any], prompt: str) -> Steps[_Call, tuple[Answer
     return answer, meter.usage
 
 
-def _whole_cost(seen: Usage) -> float | None:
+def _cost_if_all_seen(seen: Usage) -> float | None:
     """None leaves it to the search, whose meter also sees the threads that a scorer starts."""
     call = current_call()
     return None if call and call.usage.calls > seen.calls else seen.cost

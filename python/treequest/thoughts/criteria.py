@@ -8,7 +8,7 @@ from treequest import _checks
 from treequest.llm.prompting import check_filled
 
 LOWEST_RATING, HIGHEST_RATING = 1, 10
-_FIRST_PLACE, _GAP = 8.8, 0.7
+_FIRST_PLACE_SCORE, _GAP_BETWEEN_PLACES = 8.8, 0.7
 
 
 @dataclass(frozen=True)
@@ -75,5 +75,5 @@ def calibrated_scores(count: int) -> list[float]:
     [8.8, 8.1, 7.4]
     """
     count = _checks.integer("count", count, minimum=0)
-    gap = min(_GAP, (_FIRST_PLACE - LOWEST_RATING) / max(count - 1, 1))
-    return [round(_FIRST_PLACE - place * gap, 12) for place in range(count)]
+    gap = min(_GAP_BETWEEN_PLACES, (_FIRST_PLACE_SCORE - LOWEST_RATING) / max(count - 1, 1))
+    return [round(_FIRST_PLACE_SCORE - place * gap, 12) for place in range(count)]

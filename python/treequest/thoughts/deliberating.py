@@ -60,7 +60,7 @@ def deliberate(
     A phase that fails raises `WorkflowError`. That and `KeyboardInterrupt` have the work so far in
     `result`.
     """
-    inquiry = _plan("deliberate", case, lenses, llm, options)
+    inquiry = _plan_inquiry("deliberate", case, lenses, llm, options)
     result: Deliberation = run_workflow("deliberate", inquiry, options)
     return result
 
@@ -77,30 +77,32 @@ async def adeliberate(
     >>> asyncio.run(thoughts.adeliberate("The bread did not rise.", ["yeast", "flour"], llm))
     Deliberation(branches=2, winner=...)
     """
-    inquiry = _plan("adeliberate", case, lenses, llm, options)
+    inquiry = _plan_inquiry("adeliberate", case, lenses, llm, options)
     result: Deliberation = await arun_workflow("adeliberate", inquiry, options)
     return result
 
 
-def _plan(
+def _plan_inquiry(
     function: str, case: str, lenses: inputs.Lenses, llm: Model, options: DeliberateOptions
 ) -> Inquiry:
     """Checks every argument before a call is paid for, and takes its own out of `options`."""
     check_names(function, options, DeliberateOptions.__annotations__)
-    guides, start = inputs.lenses(lenses), inputs.start(case, resume := options.pop("resume", None))
+    checked_lenses = inputs.lenses(lenses)
+    resume = options.pop("resume", None)
+    start = inputs.start(case, resume)
     check_model("llm", llm, "json")
     judge = llm if (given := options.pop("judge", None)) is None else given
     check_model("judge", judge, "json")
     criteria = options.pop("criteria", None)
-    standard = None if criteria is None else check_criteria(criteria)
+    checked_criteria = None if criteria is None else check_criteria(criteria)
     keep = _checks.integer("keep", options.pop("keep", 1), minimum=1)
     if (seed := options.pop("seed", None)) is not None:
         seed = _checks.integer("seed", seed)
     json_schema(schema := options.pop("conclusion_schema", Conclusion))
 
     def all_phases(inquiry: Inquiry) -> Steps[None]:
-        yield from inquiry.branch(guides, llm)
-        yield from inquiry.score(judge, standard)
+        yield from inquiry.branch(checked_lenses, llm)
+        yield from inquiry.score(judge, checked_criteria)
         if inquiry.current.branches[0].rank is None:
             yield from inquiry.rerank(judge, seed)
         inquiry.current = prune(inquiry.current, keep)
@@ -109,6 +111,6 @@ def _plan(
 
     prompts, concurrency = options.pop("prompts", DEFAULT_PROMPTS), options.pop("concurrency", 8)
     inquiry = Inquiry(start, all_phases, prompts, concurrency)
-    inquiry.most_calls = 2 * len(guides) + 1 + (len(guides) > 1)
+    inquiry.most_calls = 2 * len(checked_lenses) + 1 + (len(checked_lenses) > 1)
     inquiry.retries_failures = resume is not None
     return inquiry

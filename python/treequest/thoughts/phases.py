@@ -37,8 +37,8 @@ def branch(
     >>> [it.lens for it in step.branches]
     ['yeast', 'flour']
     """
-    guides, start = inputs.lenses(lenses), inputs.start(case, resume)
-    return _run_alone(start, llm, lambda it: it.branch(guides, llm), prompts, concurrency)
+    checked, start = inputs.lenses(lenses), inputs.start(case, resume)
+    return _run_one_phase(start, llm, lambda it: it.branch(checked, llm), prompts, concurrency)
 
 
 def score(
@@ -62,8 +62,8 @@ def score(
     {'fits the timing': ..., 'cheap to test': ...}
     """
     start = inputs.with_branches(deliberation)
-    standard = None if criteria is None else check_criteria(criteria)
-    return _run_alone(start, llm, lambda it: it.score(llm, standard), prompts, concurrency)
+    checked = None if criteria is None else check_criteria(criteria)
+    return _run_one_phase(start, llm, lambda it: it.score(llm, checked), prompts, concurrency)
 
 
 def rerank(
@@ -85,7 +85,7 @@ def rerank(
     [8.8, 8.1]
     """
     start = inputs.with_branches(deliberation)
-    return _run_alone(start, llm, lambda it: it.rerank(llm, seed), prompts)
+    return _run_one_phase(start, llm, lambda it: it.rerank(llm, seed), prompts)
 
 
 def prune(deliberation: Deliberation, keep: int = 1) -> Deliberation:
@@ -130,10 +130,10 @@ def conclude(
     json_schema(schema)
     if not inputs.check_type(deliberation).kept:
         raise ValueError("nothing is kept yet; call prune first")
-    return _run_alone(deliberation, llm, lambda it: it.conclude(llm, schema), prompts)
+    return _run_one_phase(deliberation, llm, lambda it: it.conclude(llm, schema), prompts)
 
 
-def _run_alone(
+def _run_one_phase(
     start: Deliberation,
     llm: Model,
     phase: Callable[[Inquiry], Steps[None]],
