@@ -28,7 +28,7 @@ class Sandbox:
     outlives a run. It needs Linux and bubblewrap.
 
     >>> Sandbox(timeout=0.5).run("sleep 60", {}).stopped
-    '...0.5 s...'
+    'It was stopped at the time limit of 0.5 s.'
 
     Args:
         timeout: seconds per run.
