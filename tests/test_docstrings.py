@@ -21,7 +21,7 @@ USE_THE_SANDBOX = {"treequest.code.sandbox", "treequest.code.scorers"}
 PUBLIC = ["", ".bench", ".code", ".llm", ".store", ".thoughts", ".vis"]
 NEED_NO_EXAMPLE = {
     # Users get these back, so the example is on the function that returns them.
-    *("Comparison", "Curve", "Evaluation", "Report", "Run", "SearchResult"),
+    *("Comparison", "Curve", "Evaluation", "Report", "Run"),
     *("EdgeSnapshot", "NodeSnapshot", "TrialSnapshot", "VisualizationSnapshot"),
     # Its docstring is sent to the model, as part of the schema.
     "Conclusion",

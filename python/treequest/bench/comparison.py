@@ -14,7 +14,7 @@ from treequest.tables import markdown
 
 @dataclass(frozen=True)
 class Comparison:
-    """Index it by `[task, algorithm]` for a `Curve`."""
+    """What `compare` found. It prints as a table. Index it by `[task, algorithm]` for a `Curve`."""
 
     curves: list[Curve]
     seeds: int
@@ -30,6 +30,7 @@ class Comparison:
         return list(dict.fromkeys(curve.task for curve in self.curves))
 
     def label(self, task: str) -> str:
+        """The task's name in tables and plots, which says if its results are not real scores."""
         if self.rival(task).is_rank:
             return f"{task} (ranks)"
         return f"{task} (simulated)" if task in self.simulated else task
@@ -41,6 +42,7 @@ class Comparison:
         return max(rivals, key=lambda curve: curve.sign * curve.mean[-1])
 
     def default_target(self, task: str) -> float:
+        """The final result of `rival`."""
         return self.rival(task).mean[-1]
 
     def saving(self, task: str, algorithm: str, rival: str | None = None) -> float:
@@ -67,6 +69,7 @@ class Comparison:
         return max(3, 1 - math.floor(math.log10(detail))) if detail else 3
 
     def table(self, target: float | None = None) -> str:
+        """Markdown, with what each algorithm spends to reach `target` or `default_target`."""
         header = [
             "task",
             "algorithm",
@@ -98,6 +101,7 @@ class Comparison:
     __str__ = table
 
     def to_json(self, path: PathLike, target: float | None = None) -> None:
+        """Writes the figures of `table`, and every curve in full."""
         curves = [
             {
                 **vars(curve),
