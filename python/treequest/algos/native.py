@@ -42,12 +42,17 @@ class NativeAlgorithm(Algorithm[NodeStateT, SearchStateT]):
         minimize, score_range = _check_direction(self.direction), _check_range(self.score_range)
         options = _core.Options(config, seed, minimize, score_range)
         object.__setattr__(self, "_options", options)
+        # Every step reads it, and an instance's own attributes are read faster than its class's.
+        object.__setattr__(self, "_patched", self._patched)
         return options
 
     def _set_scale(self, direction: str | None, score_range: tuple[float, float] | None) -> None:
         """Ends each constructor. What is left out stays out of the `repr`."""
-        given = {"direction": direction, "score_range": score_range}
-        vars(self).update({name: value for name, value in given.items() if value is not None})
+        # Not through `vars`, which would slow every later read of an attribute.
+        if direction is not None:
+            self.direction = direction
+        if score_range is not None:
+            self.score_range = score_range
         self._compile()
 
     def __setattr__(self, name: str, value: Any) -> None:
