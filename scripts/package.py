@@ -110,7 +110,7 @@ if __name__ == "__main__":
     wheel, sdist = build()
     try_install(wheel, sys.executable, rust=False)
     try_install(sdist, sys.executable, rust=True)
-    # With an extra, pip before 24 refuses a URL that has no host.
+    # With an extra, pip 23 refuses a URL that has no host.
     try_install(f"git+{ROOT.as_uri().replace('//', '//localhost', 1)}", sys.executable, rust=True)
     for python in pythons:
         from_source = is_free_threaded(python)

@@ -25,6 +25,7 @@ NO_KEY = ""
 _APPLICATION_ID = int.from_bytes(b"TQrs")
 # SQLite refuses a blob of a gigabyte.
 _PART_BYTES = 1 << 24
+_CACHE_KIB = 1 << 16
 _BUSY_SECONDS = 60
 _FIRST_RETRY_SECONDS = 0.0002
 
@@ -272,6 +273,8 @@ class Database:
                 self._connection.execute("PRAGMA synchronous = FULL")
                 # Without this, macOS may leave a commit in the disk's cache.
                 self._connection.execute("PRAGMA fullfsync = ON")
+                # A dataset's commits touch pages all over the index.
+                self._connection.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
             self._cleanup = cleanup.pop_all()
 
     @contextmanager
