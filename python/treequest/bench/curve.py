@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from treequest.bench.play import Plays
 from treequest.bench.tasks.task import Task
+from treequest.ranker import value_if_missing
 
 
 @dataclass(frozen=True)
@@ -77,12 +78,10 @@ def curves_of(
     # Only here, so that commands which compare nothing start without NumPy.
     import numpy
 
-    from treequest.run.curves import stand_in
-
     minimize = task.direction == "minimize"
     tables = [numpy.concatenate([it.curves for it in batches]) for batches in plays.values()]
     results = numpy.unique(tables)
-    missing = stand_in(results[~numpy.isnan(results)].tolist() or [0.0], minimize)
+    missing = value_if_missing(results[~numpy.isnan(results)].tolist() or [0.0], minimize)
     for (algorithm, batches), table in zip(plays.items(), tables, strict=True):
         best = numpy.nan_to_num(table, nan=missing)
         yield Curve(

@@ -2,13 +2,14 @@
 
 import math
 from bisect import insort
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy
 
+from treequest.ranker import value_if_missing
 from treequest.run.result import SearchResult
 
 
@@ -53,11 +54,6 @@ class _Step(NamedTuple):
     metrics: dict[str, float]
 
 
-def stand_in(values: Iterable[float], lower_is_better: bool) -> float:
-    """What a problem with no answer counts as: the worst value, and when maximising at most 0."""
-    return max(values, default=math.nan) if lower_is_better else min([0.0, *values])
-
-
 def curve_of(
     results: Collection[SearchResult[Any]],
     minimize: bool,
@@ -78,7 +74,7 @@ def curve_of(
     ended, costs, old, new = table[numpy.argsort(table[:, 0], kind="stable")].T
     lower_is_better = minimize and metric is None
     if missing is None:
-        missing = stand_in(new[~numpy.isnan(new)].tolist(), lower_is_better)
+        missing = value_if_missing(new[~numpy.isnan(new)].tolist(), lower_is_better)
     means = _running_means(old, new, missing, len(results))
     given = int(numpy.count_nonzero(ended == -math.inf))
     spent = numpy.cumsum([0.0, *costs[given:]]).tolist()

@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 
 from treequest import _checks, _core
 from treequest.plotting import figure_class
+from treequest.ranker import value_if_missing
 from treequest.redaction import printable
-from treequest.run.curves import Curve, curve_of, stand_in
+from treequest.run.curves import Curve, curve_of
 from treequest.run.dataset_records import DatasetRecords
 from treequest.run.result import SearchResult, StopReason
 from treequest.store.database import PathLike, file_path
@@ -169,7 +170,7 @@ class DatasetResult(Mapping[NameT, SearchResult[NodeStateT]]):
         if self.target_score is not None:
             facts.append(f"{len(self.solved):,} solved")
         if bests:
-            unscored, missing = len(self) - len(bests), stand_in(bests, self._minimize)
+            unscored, missing = len(self) - len(bests), value_if_missing(bests, self._minimize)
             mean = (math.fsum(bests) + unscored * missing) / len(self)
             facts.append(f"mean best score {mean:.6g}")
             if unscored:

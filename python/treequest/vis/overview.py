@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from treequest import _core
-from treequest.run.curves import stand_in
+from treequest.ranker import value_if_missing
 from treequest.store.following import FollowedSearch, Follower
 from treequest.vis.renderers.labels import short_label
 from treequest.vis.renderers.output import Basename, open_output
@@ -78,7 +78,7 @@ def _score_facts(rows: Collection[OverviewRow]) -> list[str]:
     if not bests or len(directions) > 1:
         return [f"{unscored:,} with no score"] if unscored else []
     [minimize] = directions
-    missing = stand_in(bests, minimize)
+    missing = value_if_missing(bests, minimize)
     mean = math.fsum(best / len(rows) for best in [*bests, *[missing] * unscored])
     facts = [f"mean best {mean:.6g}{' (lower is better)' * minimize}"]
     if unscored:
