@@ -63,5 +63,5 @@ def _cannot_run(scorer: CommandScorer, run: Run) -> bool:
 
 
 def _gist(run: Run) -> str:
-    """Times and the names of temporary folders differ from run to run."""
-    return re.sub(r"treequest-\w+|\d+", "", ending_of(run))
+    """Times, the names of temporary folders and how far a stopped run got differ between runs."""
+    return run.stopped or re.sub(r"treequest-\w+|\d+", "", ending_of(run))

@@ -148,6 +148,7 @@ def _kill(process: subprocess.Popen[bytes], descendants: set[psutil.Process]) ->
     if sys.platform != "win32":
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
-    for descendant in descendants:
+    # Parents first, or a shell may live long enough to add "Killed" to the output.
+    for descendant in sorted(descendants, key=lambda it: it.pid):
         with suppress(psutil.Error):
             descendant.kill()
