@@ -1,6 +1,7 @@
 """Every public function, class and method has a docstring with an example, and the examples run."""
 
 import doctest
+import functools
 import importlib
 import inspect
 import pkgutil
@@ -63,5 +64,6 @@ def test_everything_public_has_an_example(package):
 
 
 def is_ours(it):
-    is_definition = inspect.isroutine(it) or inspect.isclass(it)
+    is_function = inspect.isroutine(it) and not isinstance(it, functools.cached_property)
+    is_definition = is_function or inspect.isclass(it)
     return is_definition and str(getattr(it, "__module__", "")).startswith("treequest")

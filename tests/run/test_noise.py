@@ -288,8 +288,10 @@ def test_rescore_may_be_async_and_may_run_in_another_process():
     assert world.search(budget=40, rescore=rescore).best_error > 0
     search = tq.asearch(world.generate, budget=40, rescore=rescore, concurrency=4)
     assert asyncio.run(search).best_error > 0
+    # A new process can import these two functions, which it cannot do with this file's.
+    generate = dict.fromkeys([None, 0.5], (0.5, 0.5)).get
     with ProcessPoolExecutor(1) as pool:
-        result = world.search(budget=12, rescore=math.floor, executor=pool)
+        result = tq.search(generate, budget=12, rescore=math.floor, executor=pool)
     assert {it.status for it in measurements(result)} == {"ok"}
 
 

@@ -18,6 +18,7 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="sends signals")
 PROGRAM = """
 import asyncio, os, signal, sys, time
 from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 import treequest as tq
 
 def generate(parent):
@@ -41,6 +42,11 @@ WAYS = {
     "own thread": ("tq.search(generate, **options)", 1),
     "asyncio": ("asyncio.run(tq.asearch(generate, concurrency=4, **options))", 4),
     "pool": ("tq.search(generate, concurrency=2, executor=ProcessPoolExecutor(2), **options)", 2),
+    "fork server": (
+        "pool = ProcessPoolExecutor(2, get_context('forkserver')); "
+        "tq.search(generate, concurrency=2, executor=pool, **options)",
+        2,
+    ),
 }
 
 
@@ -71,6 +77,8 @@ def interrupt(folder, main, calls, number, then):
         ("own thread", "SIGHUP"),
         ("pool", "SIGHUP"),
         ("pool", "SIGTERM"),
+        ("fork server", "SIGHUP"),
+        ("fork server", "SIGTERM"),
     ],
 )
 def test_a_signal_waits_for_running_calls_and_still_ends_the_program(way, name, tmp_path):

@@ -17,7 +17,7 @@ from typing import Any
 
 from treequest.calls.call import Call
 from treequest.calls.limits import Limits
-from treequest.calls.pool_workers import leave_word, withdraw_word
+from treequest.calls.pool_workers import leave_word, protect_fork_server, withdraw_word
 from treequest.calls.remote import perform_remotely, perform_whole, unpack_reply
 from treequest.calls.workers import Workers
 
@@ -36,6 +36,8 @@ class ExecutorWorkers(Workers):
         super().__init__(loop)
         self._executor = executor
         self._is_process_pool = isinstance(executor, ProcessPoolExecutor)
+        if self._is_process_pool:
+            protect_fork_server(executor)
         # Such a pool calls a future running while it is still queued, so its workers leave marks.
         self._needs_marks = self._is_process_pool and limits.timeout < math.inf
         self._marks: TemporaryDirectory[str] | None = None

@@ -13,9 +13,11 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 _WAIT_FOR_WORD = 2.0
+_FORK_SERVER_MODULE = "treequest.calls.fork_server"
 _protected_pid = 0
 
 
@@ -31,6 +33,15 @@ def leave_word() -> None:
 def withdraw_word() -> None:
     with suppress(OSError):
         os.rmdir(_word_from(os.getpid()))
+
+
+def protect_fork_server(pool: Any) -> None:
+    """From Python 3.14, a pool has one by default. It is too late once that server is running."""
+    if pool._mp_context.get_start_method() == "forkserver":
+        # The list has a public setter, but no getter.
+        preloaded = import_module("multiprocessing.forkserver")._forkserver._preload_modules
+        if _FORK_SERVER_MODULE not in preloaded:
+            multiprocessing.set_forkserver_preload([*preloaded, _FORK_SERVER_MODULE])
 
 
 def protect_this_worker(held_signals: Iterable[int]) -> None:
