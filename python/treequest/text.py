@@ -1,12 +1,15 @@
 """Users' states as text, as pages show them and checkpoints store them."""
 
 import dataclasses
+import json
 import re
 from collections.abc import Sequence
 from typing import Any
 
 _LONGEST_BYTES = 256
 _BYTES_LITERAL = re.compile(rf"""(?<![\w\\])b(['"])(?:(?!\1)[^\\]|\\.){{{_LONGEST_BYTES},}}+\1""")
+
+compact_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def state_text(state: Any) -> str:

@@ -9,15 +9,13 @@ from treequest import _checks
 from treequest.calls.usage import NO_USAGE, CallMeter
 from treequest.errors import InvalidResultError
 from treequest.redaction import redact
-from treequest.text import state_text
+from treequest.text import compact_json, state_text
 
 # The cost, whether it is only a floor, the tokens in and out, the error, the answer's text, and
 # the metrics and notes as JSON.
 Receipt: TypeAlias = tuple[
     float | None, bool, int, int, str | None, str | None, str | None, str | None
 ]
-
-_compact_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def make_receipt(
@@ -64,7 +62,7 @@ def _metrics_text(metrics: Any) -> str | None:
 
 
 def _notes_text(notes: Mapping[str, Any]) -> str | None:
-    return _compact_json(_as_json(notes)) if notes else None
+    return compact_json(_as_json(notes)) if notes else None
 
 
 def _as_json(value: Any) -> Any:

@@ -17,9 +17,7 @@ from treequest.store.database import NO_KEY, Change, Entry, Stream
 from treequest.store.pickling import Unpickler, dumps
 from treequest.store.reading import WHOLE_SEARCH
 from treequest.store.tasks import Task
-from treequest.text import state_text
-
-_encode_json = json.JSONEncoder(separators=(",", ":")).encode
+from treequest.text import compact_json, state_text
 
 
 def algorithm_name(state: Any, tree: Tree[Any]) -> str:
@@ -164,4 +162,4 @@ def _pair(states: list[Any], pickled: bytes) -> Iterator[Entry]:
 
 
 def _json(texts: list[str]) -> bytes:
-    return _encode_json(texts).encode()
+    return compact_json(texts).encode()
