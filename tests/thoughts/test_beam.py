@@ -106,7 +106,9 @@ def test_a_partial_state_is_never_the_best_answer(tmp_path):
         return [state + "a", state + "b"]
 
     path = tmp_path / "run.db"
-    found = beam_search("", letters, hopeful_at_first, steps=3, breadth=2, checkpoint=path)
+    found = beam_search(
+        "", letters, hopeful_at_first, steps=3, breadth=2, checkpoint=path, task="a"
+    )
     expected = [("aaa", 7), ("aab", 6), ("aba", 6), ("abb", 5)]
     for source in (found, found.search_tree, tq.load(path), pickle.loads(pickle.dumps(found))):
         assert tq.top_k(source, None, 4) == expected

@@ -66,7 +66,9 @@ def test_the_commands_read_a_workflows_checkpoint(tmp_path, monkeypatch):
     page = (tmp_path / "bread.html").read_text("utf-8")
     assert re.search(r'"title": ?"Deliberation", ?"lead": ?"Summary: .*?"chart": ?false', page)
 
-    beam_search(9, lambda n: [n - 1], list, steps=3, breadth=1, checkpoint="beam.db")
+    beam_search(
+        9, lambda n: [n - 1], list, steps=3, breadth=1, checkpoint="beam.db", task="countdown"
+    )
     assert "1. score 6 (node 2, depth 3)" in command("show", "beam.db")
 
 

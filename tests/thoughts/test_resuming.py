@@ -1,9 +1,10 @@
 """Workflows with a checkpoint: a resume repeats nothing, and answers no other question."""
 
 import json
+import re
+import shutil
 import subprocess
 import sys
-from argparse import Namespace
 from collections import Counter
 from functools import partial
 
@@ -12,10 +13,11 @@ from pydantic import BaseModel
 
 import treequest as tq
 from support import ROOT, outline
+from thoughts.make_old_checkpoint import Speller, with_a_model, with_own_functions
 from thoughts.panel import CASE, LENSES, Panel
 from treequest import thoughts
-from treequest.llm import ChatModel, InvalidReplyError
-from treequest.thoughts import Prompts, WorkflowError, beam_search, deliberate, depth_first
+from treequest.llm import InvalidReplyError, RefusalError, TruncatedReplyError
+from treequest.thoughts import Prompts, WorkflowError, beam_search, deliberate, depth_first, valuer
 
 KILLED_PROGRAM = """
 import itertools, json, os, signal, sys, time, zlib
@@ -54,7 +56,7 @@ def weigh():
     assert isinstance(found.conclusion, Advice)
     return found
 
-options = {"checkpoint": "run.db" if kill_at >= 0 else None}
+options = {"checkpoint": "run.db" if kill_at >= 0 else None, "task": workflow}
 if workflow == "deliberate":
     found = weigh()
 elif workflow == "beam":
@@ -109,7 +111,15 @@ def test_a_search_taken_one_call_at_a_time_is_the_same_search(search, tmp_path):
         return digits(state)
 
     for budget in range(len(whole.records) + 1):
-        found = search("", propose, as_numbers, steps=3, budget=budget, checkpoint=tmp_path / "db")
+        found = search(
+            "",
+            propose,
+            as_numbers,
+            steps=3,
+            budget=budget,
+            checkpoint=tmp_path / "db",
+            task="digits",
+        )
         assert len(found.records) == budget
         assert found.stop_reason == ("budget" if budget < len(whole.records) else "finished")
     assert outline(found) == outline(whole) == outline(tq.load(tmp_path / "db", found.task))
@@ -117,14 +127,16 @@ def test_a_search_taken_one_call_at_a_time_is_the_same_search(search, tmp_path):
 
 
 def test_a_stored_beam_goes_on_to_more_steps(tmp_path):
-    search = partial(beam_search, "", digits, as_numbers, breadth=2, checkpoint=tmp_path / "db")
+    search = partial(
+        beam_search, "", digits, as_numbers, breadth=2, checkpoint=tmp_path / "db", task="digits"
+    )
     search(steps=2)
     found = search(steps=3)
     assert (len(found.records), tq.top_k(tq.load(tmp_path / "db"), None, 1)) == (8, [("333", 333)])
 
 
 def test_a_result_in_memory_can_move_into_a_checkpoint(tmp_path):
-    search = partial(beam_search, "", digits, as_numbers, breadth=2)
+    search = partial(beam_search, "", digits, as_numbers, breadth=2, task="digits")
     search(steps=2, resume=search(steps=1), checkpoint=tmp_path / "db")
     assert len(search(steps=2, checkpoint=tmp_path / "db").records) == 5
 
@@ -214,105 +226,97 @@ def list_lengths(states):
     return list(map(len, states))
 
 
-def echo(question, state):
-    return [question]
-
-
-class Echo:
-    def __init__(self, question):
-        self.question = question
-
-    def __call__(self, state):
-        return [self.question]
-
-
-def through_a_helper(question):
-    def helper():
-        return question
-
-    return lambda state: [helper()]
-
-
-@pytest.mark.parametrize(
-    "make",
-    [
-        lambda question: lambda state: [question],
-        lambda question: lambda state, question=question: [question],
-        lambda question: eval("lambda state: [question]", {"question": question}),
-        lambda question: eval(f"lambda state: [{question!r}]"),
-        lambda question: partial(echo, question),
-        lambda question: Echo(question).__call__,
-        through_a_helper,
-        Echo,
-    ],
-)
-def test_a_loop_over_questions_with_one_root_keeps_them_apart(make, tmp_path):
-    for question in ["What is two?", "What is three?"] * 2:
-        found = beam_search(
-            "", make(question), list_lengths, steps=1, breadth=1, checkpoint=tmp_path / "db"
-        )
-        assert (found.best_state, len(found.records)) == (question, 2)
+@pytest.mark.parametrize("own", ["propose", "evaluate", "done"])
+def test_a_function_of_ones_own_needs_a_task(own, server, model, tmp_path):
+    functions = {"propose": thoughts.proposer(model, "Add."), "evaluate": valuer(model, "Add.")}
+    with pytest.raises(ValueError, match=r"a checkpoint needs task=.*holds no search yet"):
+        depth_first("", **functions | {own: pytest.fail}, steps=1, checkpoint=tmp_path / "db")
+    assert not server.requests
 
 
 def test_a_loop_over_a_models_tasks_keeps_them_apart(server, model, tmp_path):
     for task in ["Add.", "Multiply."] * 2:
-        propose = thoughts.proposer(model, task)
-        for function in (propose, partial(lambda it, state: it(state), propose)):
-            depth_first("", function, list_lengths, steps=1, checkpoint=tmp_path / "db")
+        functions = thoughts.proposer(model, task, count=1), valuer(model, task)
+        depth_first("", *functions, steps=1, checkpoint=tmp_path / "db")
     assert [prompt.split()[0] for prompt in server.prompts] == ["Add."] * 2 + ["Multiply."] * 2
 
 
-@pytest.mark.parametrize("targets", [(24, 10), ({"target": 24}, {"target": 10})])
-def test_a_question_that_is_not_text_needs_a_task(targets, tmp_path):
-    def search(target, **options):
-        def evaluate(level):
-            return [
-                -abs(n - (target if isinstance(target, int) else target["target"])) for n in level
-            ]
-
-        options |= {"steps": 1, "breadth": 1, "checkpoint": tmp_path / "db"}
-        return beam_search(1, lambda n: [10, 24], evaluate, **options)
-
-    first = search(targets[0])
-    with pytest.raises(tq.CheckpointError, match=f"`target` in evaluate.*task='{first.task}'"):
-        search(targets[1])
-    assert search(targets[1], task="ten").best_state == 10
-    assert search(targets[0]).best_state == 24 == search(targets[1], task=first.task).best_state
+def test_workflows_that_version_0_5_0_left_unfinished_go_on(tmp_path):
+    path = shutil.copy(ROOT / "tests/thoughts/version-0.5.0.db", tmp_path)
+    with pytest.raises(ValueError, match="needs task=") as caught:
+        with_own_functions(checkpoint=path)
+    listed = re.search(r"holds '(.*?)'", str(caught.value))[1]
+    for workflow in (
+        partial(with_own_functions, task=listed),
+        with_a_model,
+        partial(deliberate, CASE, LENSES, Panel(), seed=0),
+    ):
+        stored = workflow(checkpoint=path, budget=0)
+        assert len(stored.records) == 5
+        resumed, whole = workflow(checkpoint=path), workflow()
+        assert (outline(resumed), len(resumed.records)) == (outline(whole), len(whole.records))
 
 
-@pytest.mark.parametrize(
-    "hold", [lambda text: {"question": text}, lambda text: Namespace(text=text)]
-)
-def test_a_question_inside_an_object_is_told_apart_even_after_an_error(hold, tmp_path):
-    def search(problem, evaluate):
-        options = {"steps": 1, "breadth": 1, "checkpoint": tmp_path / "db"}
-        return beam_search("", lambda state: [str(problem)], evaluate, **options)
+class Declining(Speller):
+    """It refuses every request of one kind about a state that starts with `b`, or with any text."""
 
-    with pytest.raises(WorkflowError):
-        search(hold("What is two?"), lambda level: 1 / 0)
-    with pytest.raises(tq.CheckpointError, match="`problem` in propose"):
-        search(hold("What is three?"), list_lengths)
-    assert len(search(hold("What is two?"), list_lengths).records) == 3
+    def __init__(self, kind, start="b", error=RefusalError):
+        self.kind, self.start, self.error = kind, start, error
+        self.prompts = []
+
+    def json(self, prompt, schema):
+        self.prompts.append(prompt)
+        if schema.__name__ == self.kind and f"<steps>\n{self.start}" in prompt:
+            raise self.error("no")
+        return super().json(prompt, schema)
 
 
-def test_a_log_or_a_client_is_no_part_of_the_question(server, tmp_path):
-    def search(llm):
-        def propose(state):
-            log.append(llm.text("Go on."))
-            return log[-1:]
+def spell(search, llm, samples=1, **options):
+    functions = thoughts.proposer(llm, "Spell it."), valuer(llm, "Spell it.", samples=samples)
+    return search("", *functions, **{"steps": 3} | options)
 
-        return depth_first("", propose, list_lengths, steps=2, checkpoint=tmp_path / "db")
 
-    log = []
-    for attempt in range(3):
-        assert search(ChatModel("test-model", api_key=f"sk-abcdefgh12{attempt}")).solved
-        log.append("between runs")
-    assert len(server.requests) == 2
+@pytest.mark.parametrize("search", [partial(beam_search, breadth=2), depth_first])
+@pytest.mark.parametrize("kind", ["Valuation", "NextSteps"])
+@pytest.mark.parametrize("start", ["a", "b"])
+def test_a_refused_candidate_drops_out_and_a_resume_agrees(search, kind, start, tmp_path):
+    whole = spell(search, Declining(kind, start))
+    assert whole.solved and not whole.best_state.startswith(start) and whole.depth == 3
+    [refused] = [node for node in whole.tree.get_nodes() if node.state == f"{start}\n"]
+    assert not refused.children and (refused.score is None) == (kind == "Valuation")
+    in_memory = None
+    # A refusal is asked again until its level is complete, so each run may make two more calls.
+    for budget in range(0, 3 * len(whole.records), 2):
+        stored = spell(search, Declining(kind, start), checkpoint=tmp_path / "db", budget=budget)
+        in_memory = spell(search, Declining(kind, start), resume=in_memory, budget=budget)
+    assert outline(stored) == outline(in_memory) == outline(whole)
+    again = spell(search, llm := Declining(kind, start), checkpoint=tmp_path / "db")
+    assert (outline(again), llm.prompts) == (outline(whole), [])
+
+
+def test_many_refusals_in_a_row_do_not_end_the_search():
+    found = spell(beam_search, Declining("Valuation", "a"), samples=40, breadth=2, steps=1)
+    assert (found.stop_reason, found.best_state) == ("finished", "b\n")
+
+
+def test_a_level_with_no_usable_reply_is_an_error_unless_the_model_declined():
+    found = spell(beam_search, Declining("Valuation", ""), breadth=2)
+    assert (found.stop_reason, found.best_state) == ("exhausted", None)
+    with pytest.raises(WorkflowError, match="TruncatedReplyError") as caught:
+        spell(beam_search, Declining("Valuation", "", TruncatedReplyError), breadth=2)
+    assert spell(beam_search, Speller(), breadth=2, resume=caught.value.result).solved
+
+
+def test_a_valuer_called_by_hand_rates_a_refused_state_below_all_others():
+    first, second = valuer(Declining("Valuation"), "Spell it.")(["a", "b"])
+    assert first >= 1 and second == 0
 
 
 def test_a_reply_that_cannot_be_stored_is_an_error_that_keeps_its_text(tmp_path):
     with pytest.raises(WorkflowError, match="cannot be pickled") as caught:
-        depth_first(0, lambda n: [(it for it in "")], list, steps=1, checkpoint=tmp_path / "db")
+        depth_first(
+            0, lambda n: [(it for it in "")], list, steps=1, checkpoint=tmp_path / "db", task=0
+        )
     [record] = tq.store.load_records(tmp_path / "db")
     assert (record.status, caught.value.result.stop_reason) == ("rejected", "error")
     assert "generator object" in record.answer

@@ -21,7 +21,14 @@ from treequest.store.database import (
     Stream,
     file_path,
 )
-from treequest.store.reading import WHOLE_SEARCH, Entries, StoredSearch, read_about, restore
+from treequest.store.reading import (
+    WHOLE_SEARCH,
+    Entries,
+    StoredSearch,
+    list_tasks,
+    read_about,
+    restore,
+)
 from treequest.store.tasks import Task, content_key
 from treequest.store.writing import Writer, algorithm_name
 
@@ -93,6 +100,10 @@ class Checkpoint:
         """Some streams of a search that `claim` has found."""
         with self._file.database.reading() as file:
             return file.entries(key, wanted) or {}
+
+    def list_tasks(self) -> str:
+        with self._file.database.reading() as file:
+            return list_tasks(file)
 
     def _find_under_other_key(self, file: Snapshot, task: Task) -> tuple[str, Entries | None]:
         """A search whose task was never recorded goes to the first that fits it. And a file's only

@@ -112,12 +112,20 @@ def find_search(file: Snapshot, task: Any, wanted: list[Stream]) -> tuple[str, E
         key = keys[0]
     if (entries := file.entries(key, wanted)) is not None:
         return key, entries
-    keys = file.task_keys()
-    abouts = (file.entries(it, [Stream.ABOUT]) or {} for it in keys[:_TASKS_LISTED])
-    listed = ", ".join(f"{read_about(it, file.path).get('task')!r:.60}" for it in abouts)
-    listed += ", ..." * (len(keys) > _TASKS_LISTED)
-    problem = f"holds {len(keys)} searches" if task is None else f"has no task {task!r:.60}"
-    raise CheckpointError(f"checkpoint {file.path} {problem}; pick a task from: {listed}")
+    problem = f"has no task {task!r:.60}"
+    if task is None:
+        problem = f"holds {len(file.task_keys())} searches"
+    raise CheckpointError(f"checkpoint {file.path} {problem}; pick a task from: {list_tasks(file)}")
+
+
+def list_tasks(file: Snapshot) -> str:
+    """The first few, for a message."""
+    keys = file.task_keys(_TASKS_LISTED + 1)
+    abouts = (read_about(file.entries(key, [Stream.ABOUT]) or {}, file.path) for key in keys)
+    listed = [f"{about.get('task')!r:.60}" for about in abouts]
+    if len(listed) > _TASKS_LISTED:
+        listed[-1] = "..."
+    return ", ".join(listed) or "no search yet"
 
 
 def read_about(entries: Entries, path: Path) -> dict[str, Any]:

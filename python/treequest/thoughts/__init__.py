@@ -13,17 +13,31 @@ from treequest.thoughts.workflow import WorkflowError
 
 if TYPE_CHECKING:
     from treequest.thoughts.beam_models import proposer, valuer, voter
-    from treequest.thoughts.deliberating import adeliberate, deliberate
-    from treequest.thoughts.phases import branch, conclude, prune, rerank, score
+    from treequest.thoughts.deliberating import (
+        adeliberate,
+        branch,
+        conclude,
+        deliberate,
+        prune,
+        rerank,
+        score,
+    )
     from treequest.thoughts.schemas import Conclusion
 else:
     __getattr__ = on_first_use(
         __name__,
         {
             "beam_models": ["proposer", "valuer", "voter"],
-            "phases": ["branch", "conclude", "prune", "rerank", "score"],
             "schemas": ["Conclusion"],
-            "deliberating": ["adeliberate", "deliberate"],
+            "deliberating": [
+                "adeliberate",
+                "branch",
+                "conclude",
+                "deliberate",
+                "prune",
+                "rerank",
+                "score",
+            ],
         },
     )
 

@@ -1,17 +1,15 @@
 """The breadth-first search of "Tree of Thoughts" (Yao et al., 2023, algorithm 1)."""
 
+from array import array
 from collections.abc import Callable
-from typing import Any, TypeVar, Unpack
+from typing import Any, Unpack
 
-from treequest import _checks
+from treequest import _checks, _core
 from treequest.algos.state import SearchState
-from treequest.thoughts.exploration import ROOT, Exploration
-from treequest.thoughts.functions import Evaluate, ModelFunction, Propose
-from treequest.thoughts.results import ThoughtResult
+from treequest.thoughts.exploration import ROOT, Evaluate, Exploration, ModelFunction, Propose
+from treequest.thoughts.results import StateT, ThoughtResult
 from treequest.thoughts.session import WorkflowOptions, arun_workflow, run_workflow
 from treequest.thoughts.workflow import Ending, Steps
-
-StateT = TypeVar("StateT")
 
 
 class BeamResult(ThoughtResult[StateT]):
@@ -31,20 +29,34 @@ class BeamResult(ThoughtResult[StateT]):
         return [(node.state, node.score) for node in nodes]  # type: ignore[misc]
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
-        if "_level" in fields:
-            from treequest.thoughts.old_pickles import converted_beam
-
-            fields = converted_beam(fields)
         vars(self).update(fields)
+        if "_level" in fields:
+            self._convert(vars(self).pop("_level"))
+
+    def _convert(self, level: Any) -> None:
+        """From a pickle of version 0.4.0."""
+        self._beam = list(level.survivors if level.depth else ())
+        _core.set_answers(self.tree, self._beam)
+        was_cut_short = any(level.proposals.values())
+        self.stop_reason = "error" if was_cut_short else "finished"
+        self.solved = bool(self._beam) and not was_cut_short
+        self.depth = level.depth
+        self.task = None
+        self.pending = [new for node in level.survivors for new in level.proposals.get(node, ())]
+        self.pending_values = level.values
+        self._replies = {
+            node.expand_idx: [child.state for child in node.children]
+            for node in self.tree.get_nodes()
+            if node.depth < level.depth
+        } | level.proposals
 
 
-def __getattr__(name: str) -> type:
-    """The classes that a `BeamResult` pickled by version 0.4.0 names."""
-    from treequest.thoughts.old_pickles import CLASSES
+class _Level:
+    """Pickles of version 0.4.0 name this class, and the next."""
 
-    if name not in CLASSES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return CLASSES[name]
+
+class _CheckedValues(array):  # type: ignore[type-arg]
+    pass
 
 
 def beam_search(
@@ -74,7 +86,8 @@ def beam_search(
         done: Tells a solution from a dead end. With it, only a state that passes is finished.
         resume: An earlier result to carry on from, in place of `root`, to `steps` levels in all.
         options: `checkpoint`, `task`, `budget`, `max_cost`, `time_limit`, `grace`, `executor` and
-            `progress`, as for `treequest.search`. A limit returns the work so far.
+            `progress`, as for `treequest.search`. With functions of your own, a checkpoint
+            needs a `task`. A limit returns the work so far.
 
     `propose` and `evaluate` may be async. An error raises `WorkflowError`. That and
     `KeyboardInterrupt` have the work so far in `result`.
@@ -155,7 +168,8 @@ class BeamSearch(Exploration):
             if self.done and (solutions := set(filter(self.is_done, nodes))):
                 self._finish([node for node in level if node in solutions])
                 level = [node for node in level if node not in solutions]
-            self._level, beam = level, level[: self._breadth]
+            self._level = level
+            beam = level[: self._breadth]
         if self.done is None:
             self._finish(self._level)
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable
 from functools import partial
 from statistics import fmean
-from typing import Any
+from typing import Any, cast
 
 from treequest import _checks
 from treequest._core import Tree
@@ -13,17 +13,23 @@ from treequest.llm.prompting import check_filled, check_template
 from treequest.llm.protocol import Model, check_model
 from treequest.store.tasks import content_key
 from treequest.text import state_text
-from treequest.thoughts import prompts, schemas
-from treequest.thoughts.functions import ModelFunction
-from treequest.thoughts.questions import Question, describe_model
+from treequest.thoughts.exploration import NO_VALUE, ROOT, ModelFunction, without_unusable_replies
+from treequest.thoughts.prompts import PROPOSE, VALUE, VOTE, numbered
+from treequest.thoughts.schemas import (
+    Question,
+    Valuation,
+    describe_model,
+    next_steps_schema,
+    vote_schema,
+)
 from treequest.thoughts.session import run_workflow
-from treequest.thoughts.workflow import Batch, Ending, Steps, Workflow, WorkflowError, then
+from treequest.thoughts.workflow import Batch, Ending, ResultT, Steps, Workflow, WorkflowError, then
 
 Evaluate = Callable[[list[Any]], list[float]]
 
 
 def proposer(
-    llm: Model, task: str, *, count: int = 5, prompt: str = prompts.PROPOSE
+    llm: Model, task: str, *, count: int = 5, prompt: str = PROPOSE
 ) -> Callable[[str], list[str]]:
     """Asks once for up to `count` next steps. Each new state is the old one, a step and a newline.
 
@@ -34,22 +40,23 @@ def proposer(
     >>> len(propose("10 - 4 = 6\\n")) <= 3
     True
     """
-    _check_arguments(llm, task, prompt, "state", "count")
+    check_template("prompt", prompt, ["state"], ["task", "count"])
     return _Proposer(llm, task, prompt, _checks.integer("count", count, minimum=1))
 
 
 def valuer(
-    llm: Model, task: str, *, samples: int = 1, concurrency: int = 8, prompt: str = prompts.VALUE
+    llm: Model, task: str, *, samples: int = 1, concurrency: int = 8, prompt: str = VALUE
 ) -> Evaluate:
     """Values each state alone, as the mean of `samples` ratings from 1 to 10.
 
-    A search pays once for a state, however often it meets it.
+    A search pays once for a state, however often it meets it, and drops one that the model will
+    not rate. Called by hand, the valuer gives such a state 0.
 
     >>> from treequest.llm import ChatModel
     >>> evaluate = valuer(ChatModel("your-model"), "Make 24 from 4, 5, 6 and 10.", samples=3)
     >>> first, second = evaluate(["10 - 4 = 6", "4 + 5 = 9"])
     """
-    _check_arguments(llm, task, prompt, "state")
+    check_template("prompt", prompt, ["state"], ["task"])
     return _Valuer(llm, task, prompt, _checks.integer("samples", samples, minimum=1), concurrency)
 
 
@@ -60,7 +67,7 @@ def voter(
     votes: int = 5,
     concurrency: int = 8,
     seed: int | None = None,
-    prompt: str = prompts.VOTE,
+    prompt: str = VOTE,
 ) -> Evaluate:
     """Values each state by its share of `votes`, each cast on a newly shuffled list of them all.
 
@@ -71,16 +78,11 @@ def voter(
     >>> sum(evaluate(["Grey sky", "Wet stones"]))
     1.0
     """
-    _check_arguments(llm, task, prompt, "candidates")
+    check_template("prompt", prompt, ["candidates"], ["task"])
     made = _Voter(llm, task, prompt, _checks.integer("votes", votes, minimum=1), concurrency)
-    made.seed = None if seed is None else _checks.integer("seed", seed)
+    if seed is not None:
+        made.seed = _checks.integer("seed", seed)
     return made
-
-
-def _check_arguments(llm: Model, task: str, prompt: str, required: str, *optional: str) -> None:
-    check_model("llm", llm, "json")
-    check_filled("task", task)
-    check_template("prompt", prompt, [required], ["task", *optional])
 
 
 class _DirectCall(Workflow):
@@ -90,9 +92,9 @@ class _DirectCall(Workflow):
     activity = "the call"
     _value: Any = None
 
-    def __init__(self, steps: Steps[Any], replies: dict[Hashable, Any], concurrency: int) -> None:
+    def __init__(self, steps: Steps[Any]) -> None:
         super().__init__(Tree())
-        self._steps, self.replies, self.concurrency = steps, replies, concurrency
+        self._steps = steps
 
     def run(self) -> Steps[None]:
         self._value = yield from self._steps
@@ -105,15 +107,22 @@ class _AskingFunction(ModelFunction):
     def __init__(
         self, llm: Model, task: str, prompt: str, count: int, concurrency: int = 1
     ) -> None:
-        self._llm, self.task, self._prompt, self._count = llm, task, prompt, count
+        check_model("llm", llm, "json")
+        self._llm = llm
+        self.task = check_filled("task", task)
+        self._prompt = prompt
+        self._count = count
         self.concurrency = _checks.integer("concurrency", concurrency, minimum=1)
-        self.question, self.model = [task, prompt, count], describe_model(llm)
+        self.question = [task, prompt, count]
+        self.model = describe_model(llm)
         self._direct_replies: dict[Hashable, Any] = {}
 
-    def _run_directly(self, steps: Steps[Any], replies: dict[Hashable, Any]) -> Any:
+    def _run_directly(self, steps: Steps[ResultT], replies: dict[Hashable, Any]) -> ResultT:
+        call = _DirectCall(steps)
+        call.replies = replies
+        call.concurrency = self.concurrency
         try:
-            call = _DirectCall(steps, replies, self.concurrency)
-            return run_workflow(call.activity, call, {"progress": False})
+            return cast(ResultT, run_workflow(call.activity, call, {"progress": False}))
         except WorkflowError as error:
             cause = error.__cause__ or error
         raise cause
@@ -125,39 +134,41 @@ class _Proposer(_AskingFunction):
         if so_far and not so_far.endswith("\n"):
             so_far += "\n"
         prompt = self._prompt.format(task=self.task, state=so_far.rstrip("\n"), count=self._count)
-        question = Question(self._llm, partial(schemas.next_steps_schema, self._count))
+        question = Question(self._llm, partial(next_steps_schema, self._count))
         return then(question(prompt), partial(self._next_states, so_far))
 
     def _next_states(self, so_far: str, reply: dict[str, Any]) -> list[str]:
         steps = list(dict.fromkeys(filter(None, map(str.strip, reply["candidates"]))))
-        return [f"{so_far}{step}\n" for step in steps[: self._count]] or [so_far] * bool(so_far)
+        if so_far and not steps:
+            return [so_far]
+        return [f"{so_far}{step}\n" for step in steps[: self._count]]
 
     def __call__(self, state: str) -> list[str]:
         def steps() -> Steps[Any]:
             yield (batch := Batch("propose", self.call, [None], [state]))
             return batch.values[0]
 
-        states: list[str] = self._run_directly(steps(), {})
-        return states
+        return list(self._run_directly(steps(), {}))
 
 
 class _Valuer(_AskingFunction):
     def steps(self, states: list[Any], level: Hashable, parent: int) -> Steps[list[float]]:
-        question = Question(self._llm, schemas.Valuation)
-        texts, samples = _texts(states), self._count
-        places = {text: place * samples for place, text in enumerate(dict.fromkeys(texts))}
-        asked = [
-            self._prompt.format(task=self.task, state=it) for it in places for _ in range(samples)
-        ]
-        keys = [question.key(prompt, index % samples) for index, prompt in enumerate(asked)]
+        question = Question(self._llm, Valuation)
+        texts = _texts(states)
+        ratings: dict[str, list[float]] = {text: [] for text in texts}
+        rated = [text for text in ratings for _ in range(self._count)]
+        asked = [self._prompt.format(task=self.task, state=text) for text in rated]
+        keys = [question.key(prompt, index % self._count) for index, prompt in enumerate(asked)]
         batch = Batch("evaluate", question, keys, asked, [parent] * len(keys), self.concurrency)
         batch.read = lambda reply, _: reply["rating"]
-        yield batch
-        return [fmean(batch.values[places[it] + n] for n in range(samples)) for it in texts]
+        yield from without_unusable_replies(batch)
+        for index, rating in batch.values.items():
+            ratings[rated[index]].append(rating)
+        return [fmean(ratings[text]) if ratings[text] else NO_VALUE for text in texts]
 
     def __call__(self, states: list[Any]) -> list[float]:
-        values: list[float] = self._run_directly(self.steps(states, None, -1), self._direct_replies)
-        return values
+        values = self._run_directly(self.steps(states, None, ROOT), self._direct_replies)
+        return [0.0 if value is NO_VALUE else value for value in values]
 
 
 class _Voter(_AskingFunction):
@@ -169,14 +180,14 @@ class _Voter(_AskingFunction):
         distinct = list(dict.fromkeys(texts))
         if len(distinct) < 2:
             return [1.0] * len(texts)
-        question = Question(self._llm, partial(schemas.vote_schema, len(distinct)))
+        question = Question(self._llm, partial(vote_schema, len(distinct)))
         # The keys leave out the order shown, so that a resume finds the votes already cast.
         poll = question.key(self._prompt, self.task, distinct, level)
         rng = random.Random(None if self.seed is None else content_key([self.seed, distinct]))
         ballots = [rng.sample(distinct, len(distinct)) for _ in range(self._count)]
         keys = [(poll, vote) for vote in range(self._count)]
-        listings = (prompts.numbered("attempt", shown) for shown in ballots)
-        asked = [self._prompt.format(task=self.task, candidates=it) for it in listings]
+        listings = (numbered("attempt", shown) for shown in ballots)
+        asked = [self._prompt.format(task=self.task, candidates=listing) for listing in listings]
         batch = Batch("evaluate", question, keys, asked, [parent] * len(keys), self.concurrency)
         batch.read = lambda reply, vote: ballots[vote][reply["best"] - 1]
         batch.tolerated = (Exception,)
@@ -188,7 +199,7 @@ class _Voter(_AskingFunction):
         return [tally.pop(text, 0) / len(batch.values) for text in texts]
 
     def __call__(self, states: list[Any]) -> list[float]:
-        values: list[float] = self._run_directly(self.steps(states, None, -1), self._direct_replies)
+        values = self._run_directly(self.steps(states, None, ROOT), self._direct_replies)
         self._direct_replies = {}
         return values
 

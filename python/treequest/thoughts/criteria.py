@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from treequest import _checks
 from treequest.llm.prompting import check_filled
 
-LOWEST_RATING, HIGHEST_RATING = 1, 10
-_FIRST_PLACE_SCORE, _GAP_BETWEEN_PLACES = 8.8, 0.7
+LOWEST_RATING = 1
+HIGHEST_RATING = 10
+_FIRST_PLACE_SCORE = 8.8
+_GAP_BETWEEN_PLACES = 0.7
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,9 @@ def check_criteria(criteria: Criteria) -> tuple[Criterion, ...]:
     checked = tuple(criteria)
     if not all(isinstance(criterion, Criterion) for criterion in checked):
         raise TypeError(f"criteria must be Criterion objects, or weights by name, not {criteria!r}")
-    if len({criterion.name for criterion in checked}) < len(checked):
-        raise ValueError(f"criteria must have different names: {[it.name for it in checked]}")
+    names = [criterion.name for criterion in checked]
+    if len(set(names)) < len(names):
+        raise ValueError(f"criteria must have different names: {names}")
     if not any(criterion.weight for criterion in checked):
         raise ValueError("at least one criterion must have a weight above 0")
     return checked
@@ -58,7 +61,10 @@ def check_criteria(criteria: Criteria) -> tuple[Criterion, ...]:
 
 def list_criteria(criteria: tuple[Criterion, ...]) -> str:
     whole = sum(criterion.weight for criterion in criteria)
-    lines = (f"- {it.name} (weight {it.weight / whole:.0%}) {it.question}" for it in criteria)
+    lines = (
+        f"- {criterion.name} (weight {criterion.weight / whole:.0%}) {criterion.question}"
+        for criterion in criteria
+    )
     return "\n".join(map(str.rstrip, lines))
 
 

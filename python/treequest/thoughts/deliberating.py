@@ -1,22 +1,25 @@
-"""The five phases in a row."""
+"""`deliberate`, and its five phases. Each can be called alone, and changes nothing it is given."""
 
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Unpack
 
 from pydantic import BaseModel
 
 from treequest import _checks
+from treequest.llm.prompting import check_filled
 from treequest.llm.protocol import Model, check_model
 from treequest.llm.strict import json_schema
 from treequest.run.options import check_names
-from treequest.thoughts import inputs
 from treequest.thoughts.criteria import Criteria, check_criteria
 from treequest.thoughts.deliberation import Deliberation
-from treequest.thoughts.inquiry import Inquiry
-from treequest.thoughts.phases import prune
+from treequest.thoughts.phases import Phases
 from treequest.thoughts.prompts import DEFAULT_PROMPTS, Prompts
 from treequest.thoughts.schemas import Conclusion
 from treequest.thoughts.session import WorkflowOptions, arun_workflow, run_workflow
 from treequest.thoughts.workflow import Steps
+
+Lenses = Mapping[str, str] | Iterable[str]
 
 
 class DeliberateOptions(WorkflowOptions, total=False):
@@ -31,7 +34,7 @@ class DeliberateOptions(WorkflowOptions, total=False):
 
 
 def deliberate(
-    case: str, lenses: inputs.Lenses, llm: Model, **options: Unpack[DeliberateOptions]
+    case: str, lenses: Lenses, llm: Model, **options: Unpack[DeliberateOptions]
 ) -> Deliberation:
     """Branches, scores, reranks, prunes and concludes, in two calls per lens and two more.
 
@@ -60,13 +63,13 @@ def deliberate(
     A phase that fails raises `WorkflowError`. That and `KeyboardInterrupt` have the work so far in
     `result`.
     """
-    inquiry = _plan_inquiry("deliberate", case, lenses, llm, options)
-    result: Deliberation = run_workflow("deliberate", inquiry, options)
+    phases = _plan_phases("deliberate", case, lenses, llm, options)
+    result: Deliberation = run_workflow("deliberate", phases, options)
     return result
 
 
 async def adeliberate(
-    case: str, lenses: inputs.Lenses, llm: Model, **options: Unpack[DeliberateOptions]
+    case: str, lenses: Lenses, llm: Model, **options: Unpack[DeliberateOptions]
 ) -> Deliberation:
     """As `deliberate`. An async model runs on the caller's event loop, and a plain one on threads.
 
@@ -77,21 +80,22 @@ async def adeliberate(
     >>> asyncio.run(thoughts.adeliberate("The bread did not rise.", ["yeast", "flour"], llm))
     Deliberation(branches=2, winner=...)
     """
-    inquiry = _plan_inquiry("adeliberate", case, lenses, llm, options)
-    result: Deliberation = await arun_workflow("adeliberate", inquiry, options)
+    phases = _plan_phases("adeliberate", case, lenses, llm, options)
+    result: Deliberation = await arun_workflow("adeliberate", phases, options)
     return result
 
 
-def _plan_inquiry(
-    function: str, case: str, lenses: inputs.Lenses, llm: Model, options: DeliberateOptions
-) -> Inquiry:
+def _plan_phases(
+    function: str, case: str, lenses: Lenses, llm: Model, options: DeliberateOptions
+) -> Phases:
     """Checks every argument before a call is paid for, and takes its own out of `options`."""
     check_names(function, options, DeliberateOptions.__annotations__)
-    checked_lenses = inputs.lenses(lenses)
+    checked_lenses = _check_lenses(lenses)
     resume = options.pop("resume", None)
-    start = inputs.start(case, resume)
+    start = _starting_point(case, resume)
     check_model("llm", llm, "json")
-    judge = llm if (given := options.pop("judge", None)) is None else given
+    if (judge := options.pop("judge", None)) is None:
+        judge = llm
     check_model("judge", judge, "json")
     criteria = options.pop("criteria", None)
     checked_criteria = None if criteria is None else check_criteria(criteria)
@@ -100,17 +104,184 @@ def _plan_inquiry(
         seed = _checks.integer("seed", seed)
     json_schema(schema := options.pop("conclusion_schema", Conclusion))
 
-    def all_phases(inquiry: Inquiry) -> Steps[None]:
-        yield from inquiry.branch(checked_lenses, llm)
-        yield from inquiry.score(judge, checked_criteria)
-        if inquiry.current.branches[0].rank is None:
-            yield from inquiry.rerank(judge, seed)
-        inquiry.current = prune(inquiry.current, keep)
-        if not isinstance(inquiry.current.conclusion, schema):
-            yield from inquiry.conclude(llm, schema)
+    def all_phases(phases: Phases) -> Steps[None]:
+        yield from phases.branch(checked_lenses, llm)
+        yield from phases.score(judge, checked_criteria)
+        if phases.current.branches[0].rank is None:
+            yield from phases.rerank(judge, seed)
+        phases.current = prune(phases.current, keep)
+        if not isinstance(phases.current.conclusion, schema):
+            yield from phases.conclude(llm, schema)
 
-    prompts, concurrency = options.pop("prompts", DEFAULT_PROMPTS), options.pop("concurrency", 8)
-    inquiry = Inquiry(start, all_phases, prompts, concurrency)
-    inquiry.most_calls = 2 * len(checked_lenses) + 1 + (len(checked_lenses) > 1)
-    inquiry.retries_failures = resume is not None
-    return inquiry
+    prompts = options.pop("prompts", DEFAULT_PROMPTS)
+    phases = Phases(start, all_phases, prompts, options.pop("concurrency", 8))
+    phases.most_calls = 2 * len(checked_lenses) + 1 + (len(checked_lenses) > 1)
+    phases.retries_failures = resume is not None
+    return phases
+
+
+def branch(
+    case: str,
+    lenses: Lenses,
+    llm: Model,
+    *,
+    prompts: Prompts = DEFAULT_PROMPTS,
+    concurrency: int = 8,
+    resume: Deliberation | None = None,
+) -> Deliberation:
+    """One hypothesis per lens. `lenses` lists names, or maps each name to what it should look for.
+
+    A lens that fails is noted in `failures`. The hypotheses in `resume` are not asked for again.
+
+    >>> from treequest import thoughts
+    >>> from treequest.llm import ChatModel
+    >>> llm = ChatModel("your-model")
+    >>> step = thoughts.branch("The bread did not rise.", ["yeast", "flour"], llm)
+    >>> [branch.lens for branch in step.branches]
+    ['yeast', 'flour']
+    """
+    checked = _check_lenses(lenses)
+    start = _starting_point(case, resume)
+    return _run_one_phase(
+        start, llm, lambda phases: phases.branch(checked, llm), prompts, concurrency
+    )
+
+
+def score(
+    deliberation: Deliberation,
+    llm: Model,
+    *,
+    criteria: Criteria | None = None,
+    prompts: Prompts = DEFAULT_PROMPTS,
+    concurrency: int = 8,
+) -> Deliberation:
+    """Rates each hypothesis, without sight of the others, unless these criteria already rated it.
+
+    One whose rating fails is noted in `failures`, and stays in the running with no raw score.
+
+    >>> from treequest import thoughts
+    >>> from treequest.llm import ChatModel
+    >>> llm = ChatModel("your-model")
+    >>> step = thoughts.branch("The bread did not rise.", ["yeast", "flour"], llm)
+    >>> step = thoughts.score(step, llm, criteria={"fits the timing": 2, "cheap to test": 1})
+    >>> step.branches[0].ratings
+    {'fits the timing': ..., 'cheap to test': ...}
+    """
+    start = _with_branches(deliberation)
+    checked = None if criteria is None else check_criteria(criteria)
+    return _run_one_phase(
+        start, llm, lambda phases: phases.score(llm, checked), prompts, concurrency
+    )
+
+
+def rerank(
+    deliberation: Deliberation,
+    llm: Model,
+    *,
+    prompts: Prompts = DEFAULT_PROMPTS,
+    seed: int | None = None,
+) -> Deliberation:
+    """One strict ranking, from a shuffled list without scores, and a calibrated score per place.
+
+    If the model gives no valid ranking, the raw scores decide, and `ranking_fallback` says why.
+
+    >>> from treequest import thoughts
+    >>> from treequest.llm import ChatModel
+    >>> llm = ChatModel("your-model")
+    >>> step = thoughts.branch("The bread did not rise.", ["yeast", "flour"], llm)
+    >>> [branch.calibrated_score for branch in thoughts.rerank(step, llm).branches]
+    [8.8, 8.1]
+    """
+    start = _with_branches(deliberation)
+    return _run_one_phase(start, llm, lambda phases: phases.rerank(llm, seed), prompts)
+
+
+def prune(deliberation: Deliberation, keep: int = 1) -> Deliberation:
+    """Splits the branches into `kept` and `discarded`, by rank or else by raw score.
+
+    >>> from treequest.thoughts import Branch, Deliberation, prune
+    >>> yeast = Branch("yeast", "Old starter", "It went unfed.", raw_score=8)
+    >>> flour = Branch("flour", "Weak flour", "The brand is new.", raw_score=5)
+    >>> prune(Deliberation("The bread did not rise.", (flour, yeast))).winner.name
+    'Old starter'
+    """
+    keep = _checks.integer("keep", keep, minimum=1)
+    branches = _with_branches(deliberation).branches
+    if all(branch.rank is None and branch.raw_score is None for branch in branches):
+        raise ValueError("there is nothing to prune by; call score or rerank first")
+    order = sorted(branches, key=lambda branch: branch.rank or -(branch.raw_score or 0))
+    pruned = tuple(replace(branch, kept=place < keep) for place, branch in enumerate(order))
+    if pruned == branches:
+        return deliberation
+    return replace(deliberation, branches=pruned, conclusion=None)
+
+
+def conclude(
+    deliberation: Deliberation,
+    llm: Model,
+    *,
+    schema: type[BaseModel] = Conclusion,
+    prompts: Prompts = DEFAULT_PROMPTS,
+) -> Deliberation:
+    """Writes the conclusion from the name, argument and signals of what was kept, and no more.
+
+    It needs a pruned deliberation.
+
+    >>> from treequest import thoughts
+    >>> from treequest.llm import ChatModel
+    >>> llm = ChatModel("your-model")
+    >>> step = thoughts.branch("The bread did not rise.", ["yeast", "flour"], llm)
+    >>> step = thoughts.prune(thoughts.rerank(step, llm))
+    >>> thoughts.conclude(step, llm).conclusion
+    Conclusion(summary=..., background=..., recommendation=..., open_questions=...)
+    """
+    json_schema(schema)
+    if not _check_type(deliberation).kept:
+        raise ValueError("nothing is kept yet; call prune first")
+    return _run_one_phase(deliberation, llm, lambda phases: phases.conclude(llm, schema), prompts)
+
+
+def _run_one_phase(
+    start: Deliberation,
+    llm: Model,
+    phase: Callable[[Phases], Steps[None]],
+    prompts: Prompts,
+    concurrency: int = 1,
+) -> Deliberation:
+    check_model("llm", llm, "json")
+    phases = Phases(start, phase, prompts, concurrency)
+    result: Deliberation = run_workflow(phases.activity, phases, {"progress": False})
+    return result
+
+
+def _check_lenses(given: Lenses) -> dict[str, str]:
+    """What each lens looks for, by name. That is empty where only names were given."""
+    if isinstance(given, str | bytes) or not isinstance(given, Iterable):
+        raise TypeError(f"lenses must be a list of names, or a dict of them, not {given!r}")
+    names = [check_filled("a lens's name", name) for name in given]
+    if not names or len(set(names)) < len(names):
+        raise ValueError(f"lenses must be one or more different names, not {names}")
+    if isinstance(given, Mapping):
+        return {name: _checks.text(f"the lens {name!r}", given[name]) for name in names}
+    return dict.fromkeys(names, "")
+
+
+def _starting_point(case: str, resume: Deliberation | None) -> Deliberation:
+    begun = Deliberation(check_filled("case", case)) if resume is None else _check_type(resume)
+    if begun.case != case:
+        raise ValueError("resume is a deliberation about another case")
+    return begun
+
+
+def _with_branches(deliberation: Deliberation) -> Deliberation:
+    _check_type(deliberation)
+    if not deliberation.branches:
+        raise ValueError("the deliberation has no hypotheses yet; call branch first")
+    _check_lenses(branch.lens for branch in deliberation.branches)
+    return deliberation
+
+
+def _check_type(deliberation: object) -> Deliberation:
+    if not isinstance(deliberation, Deliberation):
+        raise TypeError(f"expected a Deliberation, not {type(deliberation).__name__}")
+    return deliberation

@@ -2,17 +2,14 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar, Unpack
+from typing import Any, Unpack
 
 from treequest import _checks
 from treequest.algos.state import SearchState
-from treequest.thoughts.exploration import ROOT, Exploration
-from treequest.thoughts.functions import Evaluate, Propose
-from treequest.thoughts.results import ThoughtResult
+from treequest.thoughts.exploration import ROOT, Evaluate, Exploration, Propose
+from treequest.thoughts.results import StateT, ThoughtResult
 from treequest.thoughts.session import WorkflowOptions, arun_workflow, run_workflow
 from treequest.thoughts.workflow import Steps
-
-StateT = TypeVar("StateT")
 
 
 def depth_first(
@@ -45,7 +42,8 @@ def depth_first(
         done: Tells a solution. By default, a state is done if it is `steps` deep.
         resume: An earlier result to carry on from, in place of `root`.
         options: `checkpoint`, `task`, `budget`, `max_cost`, `time_limit`, `grace`, `executor` and
-            `progress`, as for `treequest.search`. `budget` counts the calls of both functions.
+            `progress`, as for `treequest.search`. With functions of your own, a checkpoint
+            needs a `task`. `budget` counts the calls of both functions.
 
     `propose` and `evaluate` may be async. An error raises `WorkflowError`. That and
     `KeyboardInterrupt` have the work so far in `result`.
@@ -100,28 +98,31 @@ class DepthFirst(Exploration):
         threshold: float | None,
     ) -> None:
         super().__init__(root, propose, evaluate, done, steps, resume)
-        is_open = threshold is None or threshold == -math.inf
-        self._threshold = -math.inf if is_open else _checks.number("threshold", threshold)
+        self._threshold = -math.inf
+        if threshold not in (None, -math.inf):
+            self._threshold = _checks.number("threshold", threshold)
         # Only depth makes a state done then, so work that is complete early must get there.
         self.repeats_finished_states = done is None
         self._best: int | None = None
 
     def run(self) -> Steps[None]:
-        values, stack = self.values, [(ROOT, 0)]
+        values = self.values
+        stack = [(ROOT, 0)]
         while stack:
             node, depth = stack.pop()
             if node != ROOT:
                 self.is_solved = self.is_done(node) if self.done else depth == self.steps
                 best = self._best
                 if best is None or (depth, values[node]) > (self.depth, values[best]):
-                    self._best, self.depth = node, depth
+                    self._best = node
+                    self.depth = depth
                 if self.is_solved:
                     self._best = node
                     return
             if depth < self.steps:
                 children, _ = yield from self.expand([node])
-                promising = [it for it in children if values[it] >= self._threshold]
-                stack += [(it, depth + 1) for it in reversed(self.ranked(promising))]
+                promising = [child for child in children if values[child] >= self._threshold]
+                stack += [(child, depth + 1) for child in reversed(self.ranked(promising))]
 
     def answers(self, is_final: bool) -> list[int]:
         return [] if self._best is None else [self._best]

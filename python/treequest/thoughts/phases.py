@@ -1,146 +1,227 @@
-"""The five phases of a deliberation. Each can be called alone, and changes nothing it is given."""
+"""A deliberation under way: the workflow, with one generator for each phase that asks a model."""
 
-from collections.abc import Callable
+import logging
+import random
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from pydantic import BaseModel
 
-from treequest import _checks
-from treequest.llm.protocol import Model, check_model
-from treequest.llm.strict import json_schema
-from treequest.thoughts import inputs, schemas
-from treequest.thoughts.criteria import Criteria, check_criteria
-from treequest.thoughts.deliberation import Deliberation
-from treequest.thoughts.inquiry import Inquiry
-from treequest.thoughts.prompts import DEFAULT_PROMPTS, Prompts
-from treequest.thoughts.session import run_workflow
-from treequest.thoughts.workflow import Steps
+from treequest import _checks, _core
+from treequest._core import Tree
+from treequest.algos.state import SearchState
+from treequest.llm.errors import InvalidReplyError
+from treequest.llm.protocol import Model
+from treequest.thoughts.criteria import Criterion, calibrated_scores, list_criteria, weighted_total
+from treequest.thoughts.deliberation import Branch, Deliberation, DeliberationState, branch_fields
+from treequest.thoughts.prompts import Prompts, numbered
+from treequest.thoughts.schemas import Hypothesis, Question, assessment_schema, ranking_schema
+from treequest.thoughts.workflow import Batch, Ending, Steps, StorableWorkflow
+
+_CLAIM = ("name", "argument", "signals")
+_UNSCORED: dict[str, Any] = {"raw_score": None, "reasoning": "", "blind_spot": ""}
+
+logger = logging.getLogger("treequest.thoughts")
 
 
-def branch(
-    case: str,
-    lenses: inputs.Lenses,
-    llm: Model,
-    *,
-    prompts: Prompts = DEFAULT_PROMPTS,
-    concurrency: int = 8,
-    resume: Deliberation | None = None,
-) -> Deliberation:
-    """One hypothesis per lens. `lenses` lists names, or maps each name to what it should look for.
+class Phases(StorableWorkflow):
+    """`plan` says which of them to run."""
 
-    A lens that fails is noted in `failures`. The hypotheses in `resume` are not asked for again.
+    actions = ("branch", "score", "rerank", "conclude")
+    activity = "the deliberation"
 
-    >>> from treequest import thoughts
-    >>> from treequest.llm import ChatModel
-    >>> llm = ChatModel("your-model")
-    >>> step = thoughts.branch("The bread did not rise.", ["yeast", "flour"], llm)
-    >>> [it.lens for it in step.branches]
-    ['yeast', 'flour']
-    """
-    checked, start = inputs.lenses(lenses), inputs.start(case, resume)
-    return _run_one_phase(start, llm, lambda it: it.branch(checked, llm), prompts, concurrency)
+    def __init__(
+        self,
+        start: Deliberation,
+        plan: Callable[["Phases"], Steps[None]],
+        prompts: Prompts,
+        concurrency: int = 1,
+    ) -> None:
+        if not isinstance(prompts, Prompts):
+            raise TypeError(f"prompts must be a Prompts object, not {type(prompts).__name__}")
+        super().__init__(_core.calls_alone(start.records.tree))
+        self.concurrency = _checks.integer("concurrency", concurrency, minimum=1)
+        self.current = start
+        self.usage = start.usage
+        self._plan = plan
+        self._prompts = prompts
+        self._with_replies_so_far: Callable[[], Deliberation] | None = None
+
+    def run(self) -> Steps[None]:
+        return self._plan(self)
+
+    def branch(self, guides: dict[str, str], llm: Model) -> Steps[None]:
+        case = self.current.case
+        done = {branch.lens for branch in self.current.branches}
+        asked = {
+            lens: self._prompts.branch.format(case=case, lens=f"{lens}: {guide}" if guide else lens)
+            for lens, guide in guides.items()
+            if lens not in done
+        }
+
+        def make_branch(lens: str, reply: dict[str, Any]) -> Branch:
+            lists = tuple(reply["signals"]), tuple(reply["counter_evidence"])
+            return Branch(lens, reply["name"], reply["argument"], *lists)
+
+        self.activity = "branching"
+        question = Question(llm, Hypothesis)
+        yield from self._fill_branches("branch", question, asked, make_branch, bool(done))
+
+    def score(self, llm: Model, criteria: tuple[Criterion, ...] | None) -> Steps[None]:
+        start = self.current
+        if criteria is not None and criteria != start.criteria:
+            blank = [replace(branch, ratings={}, **_UNSCORED) for branch in start.branches]
+            start = self.current = replace(_unranked(start, blank), criteria=criteria)
+        unscored = {branch.lens: branch for branch in start.branches if branch.raw_score is None}
+        asked = {
+            lens: self._prompts.score.format(
+                case=start.case,
+                hypothesis=branch_fields(branch, *_CLAIM, "counter_evidence"),
+                criteria=list_criteria(start.criteria),
+            )
+            for lens, branch in unscored.items()
+        }
+
+        def add_ratings(lens: str, reply: dict[str, Any]) -> Branch:
+            total = weighted_total(reply["ratings"], start.criteria)
+            return replace(unscored[lens], **reply, raw_score=total)
+
+        self.activity = "scoring"
+        question = Question(llm, partial(assessment_schema, start.criteria))
+        any_done = len(unscored) < len(start.branches)
+        yield from self._fill_branches("score", question, asked, add_ratings, any_done)
+
+    def _fill_branches(
+        self,
+        action: str,
+        question: Question,
+        asked: dict[str, str],
+        make: Callable[[str, dict[str, Any]], Branch],
+        any_done: bool,
+    ) -> Steps[None]:
+        """Makes or replaces each lens's branch. The phase fails only if it ends with none."""
+        start = self.current
+        lenses = list(asked)
+        keys = [question.key(prompt, lens) for lens, prompt in asked.items()]
+        batch = Batch(action, question, keys, list(asked.values()), None, self.concurrency)
+        batch.tolerated = (Exception,)
+
+        def so_far() -> Deliberation:
+            made = {
+                lens: make(lens, batch.values[index])
+                for index, lens in enumerate(lenses)
+                if index in batch.values
+            }
+            failures = {lens: why for lens, why in start.failures.items() if lens not in made}
+            for index, reason in sorted(batch.failures.items()):
+                failures[lenses[index]] = f"{self.activity} failed with {reason}"
+            branches = {branch.lens: branch for branch in start.branches} | made
+            changed = _unranked(start, branches.values()) if made else start
+            return replace(changed, failures=failures)
+
+        self._with_replies_so_far = so_far
+        yield batch
+        self.current = so_far()
+        self._with_replies_so_far = None
+        if not batch.values and not any_done:
+            raise batch.first_error()
+
+    def rerank(self, llm: Model, seed: int | None) -> Steps[None]:
+        self.activity = "reranking"
+        branches = self.current.branches
+        order = sorted(branches, key=lambda branch: -(branch.raw_score or 0))
+        reasoning = ""
+        fallback = None
+        if len(branches) > 1:
+            yield (batch := self._ranking(llm, seed))
+            if fallback := batch.failures.get(0):
+                logger.warning("The ranking fell back to the raw order: %s", fallback)
+            else:
+                positions, reasoning = batch.values[0]
+                order = [branches[position] for position in positions]
+        scores = calibrated_scores(len(order))
+        ranked = (
+            replace(branch, rank=place + 1, calibrated_score=scores[place], kept=None)
+            for place, branch in enumerate(order)
+        )
+        self.current = replace(
+            self.current,
+            branches=tuple(ranked),
+            ranking_reasoning=reasoning,
+            ranking_fallback=fallback,
+            conclusion=None,
+        )
+
+    def _ranking(self, llm: Model, seed: int | None) -> Batch:
+        start = self.current
+        branches = start.branches
+        texts = [
+            branch_fields(branch, *_CLAIM, "counter_evidence", "blind_spot") for branch in branches
+        ]
+        shown = random.Random(seed).sample(range(len(branches)), len(branches))
+        fill = partial(
+            self._prompts.rerank.format, case=start.case, criteria=list_criteria(start.criteria)
+        )
+
+        def read(reply: dict[str, Any], _index: int) -> tuple[list[int], str]:
+            legend = ", ".join(f"{n} is {branches[at].lens}" for n, at in enumerate(shown, 1))
+            reasoning = f"{reply['reasoning']}\n(As the judge saw them, {legend}.)"
+            return [shown[number - 1] for number in reply["order"]], reasoning
+
+        question = Question(llm, partial(ranking_schema, len(branches)))
+        # The key leaves out the shuffle, so that a resume with no seed finds the ranking.
+        key = question.key(fill(hypotheses=texts), [branch.lens for branch in branches], seed)
+        prompt = fill(hypotheses=numbered("hypothesis", [texts[at] for at in shown]))
+        tolerated = InvalidReplyError, ValueError
+        return Batch("rerank", question, [key], [prompt], read=read, tolerated=tolerated)
+
+    def conclude(self, llm: Model, schema: type[BaseModel]) -> Steps[None]:
+        self.activity = "concluding"
+        kept = numbered("finding", [branch_fields(branch, *_CLAIM) for branch in self.current.kept])
+        prompt = self._prompts.conclude.format(hypotheses=kept, case=self.current.case)
+        question = Question(llm, schema, returns_instance=True)
+        yield (batch := Batch("conclude", question, [question.key(prompt)], [prompt]))
+        conclusion = batch.values[0]
+        if not isinstance(conclusion, schema):
+            # A schema that is defined inside a function comes back from a checkpoint as its twin.
+            conclusion = schema.model_construct(**dict(conclusion))
+        self.current = replace(self.current, conclusion=conclusion)
+
+    def result(self, ending: Ending) -> Deliberation:
+        so_far = self._with_replies_so_far() if self._with_replies_so_far else self.current
+        replies = self.all_replies()
+        return replace(
+            so_far, usage=self.usage, stop_reason=ending, _calls=self.tree, _replies=replies
+        )
+
+    def all_replies(self) -> dict[Hashable, Any]:
+        """This run uses no earlier one, so a phase that is called again asks again."""
+        return {**(self.current._replies or {}), **self.replies}
+
+    def default_task(self) -> str:
+        """Each reply has its prompt in its key, so other lenses or criteria may share the task."""
+        return self.current.case
+
+    def settings(self) -> dict[str, Any]:
+        return {"case": self.current.case}
+
+    def blank_state(self) -> SearchState[Any]:
+        return DeliberationState(Tree())
+
+    def adopt(self, stored: Tree[Any]) -> None:
+        self.tree = _core.calls_alone(stored)
+
+    def state_to_store(self, ending: Ending) -> SearchState[Any]:
+        return self.result(ending).search_tree
 
 
-def score(
-    deliberation: Deliberation,
-    llm: Model,
-    *,
-    criteria: Criteria | None = None,
-    prompts: Prompts = DEFAULT_PROMPTS,
-    concurrency: int = 8,
-) -> Deliberation:
-    """Rates each hypothesis, without sight of the others, unless these criteria already rated it.
-
-    One whose rating fails is noted in `failures`, and stays in the running with no raw score.
-
-    >>> from treequest import thoughts
-    >>> from treequest.llm import ChatModel
-    >>> llm = ChatModel("your-model")
-    >>> step = thoughts.branch("The bread did not rise.", ["yeast", "flour"], llm)
-    >>> step = thoughts.score(step, llm, criteria={"fits the timing": 2, "cheap to test": 1})
-    >>> step.branches[0].ratings
-    {'fits the timing': ..., 'cheap to test': ...}
-    """
-    start = inputs.with_branches(deliberation)
-    checked = None if criteria is None else check_criteria(criteria)
-    return _run_one_phase(start, llm, lambda it: it.score(llm, checked), prompts, concurrency)
-
-
-def rerank(
-    deliberation: Deliberation,
-    llm: Model,
-    *,
-    prompts: Prompts = DEFAULT_PROMPTS,
-    seed: int | None = None,
-) -> Deliberation:
-    """One strict ranking, from a shuffled list without scores, and a calibrated score per place.
-
-    If the model gives no valid ranking, the raw scores decide, and `ranking_fallback` says why.
-
-    >>> from treequest import thoughts
-    >>> from treequest.llm import ChatModel
-    >>> llm = ChatModel("your-model")
-    >>> step = thoughts.branch("The bread did not rise.", ["yeast", "flour"], llm)
-    >>> [it.calibrated_score for it in thoughts.rerank(step, llm).branches]
-    [8.8, 8.1]
-    """
-    start = inputs.with_branches(deliberation)
-    return _run_one_phase(start, llm, lambda it: it.rerank(llm, seed), prompts)
-
-
-def prune(deliberation: Deliberation, keep: int = 1) -> Deliberation:
-    """Splits the branches into `kept` and `discarded`, by rank or else by raw score.
-
-    >>> from treequest.thoughts import Branch, Deliberation, prune
-    >>> yeast = Branch("yeast", "Old starter", "It went unfed.", raw_score=8)
-    >>> flour = Branch("flour", "Weak flour", "The brand is new.", raw_score=5)
-    >>> prune(Deliberation("The bread did not rise.", (flour, yeast))).winner.name
-    'Old starter'
-    """
-    keep = _checks.integer("keep", keep, minimum=1)
-    branches = inputs.with_branches(deliberation).branches
-    if all(branch.rank is None and branch.raw_score is None for branch in branches):
-        raise ValueError("there is nothing to prune by; call score or rerank first")
-    order = sorted(branches, key=lambda branch: branch.rank or -(branch.raw_score or 0))
-    pruned = tuple(replace(branch, kept=place < keep) for place, branch in enumerate(order))
-    if pruned == branches:
-        return deliberation
-    return replace(deliberation, branches=pruned, conclusion=None)
-
-
-def conclude(
-    deliberation: Deliberation,
-    llm: Model,
-    *,
-    schema: type[BaseModel] = schemas.Conclusion,
-    prompts: Prompts = DEFAULT_PROMPTS,
-) -> Deliberation:
-    """Writes the conclusion from the name, argument and signals of what was kept, and no more.
-
-    It needs a pruned deliberation.
-
-    >>> from treequest import thoughts
-    >>> from treequest.llm import ChatModel
-    >>> llm = ChatModel("your-model")
-    >>> step = thoughts.branch("The bread did not rise.", ["yeast", "flour"], llm)
-    >>> step = thoughts.prune(thoughts.rerank(step, llm))
-    >>> thoughts.conclude(step, llm).conclusion
-    Conclusion(summary=..., background=..., recommendation=..., open_questions=...)
-    """
-    json_schema(schema)
-    if not inputs.check_type(deliberation).kept:
-        raise ValueError("nothing is kept yet; call prune first")
-    return _run_one_phase(deliberation, llm, lambda it: it.conclude(llm, schema), prompts)
-
-
-def _run_one_phase(
-    start: Deliberation,
-    llm: Model,
-    phase: Callable[[Inquiry], Steps[None]],
-    prompts: Prompts,
-    concurrency: int = 1,
-) -> Deliberation:
-    check_model("llm", llm, "json")
-    inquiry = Inquiry(start, phase, prompts, concurrency)
-    result: Deliberation = run_workflow(inquiry.activity, inquiry, {"progress": False})
-    return result
+def _unranked(deliberation: Deliberation, branches: Iterable[Branch]) -> Deliberation:
+    """With other branches, and so without what followed from the former ones."""
+    bare = tuple(
+        replace(branch, rank=None, calibrated_score=None, kept=None) for branch in branches
+    )
+    return replace(
+        deliberation, branches=bare, ranking_reasoning="", ranking_fallback=None, conclusion=None
+    )

@@ -65,7 +65,8 @@ class ThoughtResult(Generic[StateT]):
     def best_path(self) -> list[StateT]:
         """The states from the first step down to the best one."""
         best = self.tree.best()
-        return [] if best is None else [it.state for it in best.path()[1:] if it.state is not None]
+        steps = [] if best is None else best.path()[1:]
+        return [node.state for node in steps if node.state is not None]
 
     def __repr__(self) -> str:
         best = self.tree.best()

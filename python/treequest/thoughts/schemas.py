@@ -1,11 +1,59 @@
-"""The shapes of a model's replies. Reasoning comes first, since a model writes fields in order."""
+"""A question to a model, and the shapes of its replies.
 
-from functools import lru_cache
+Reasoning comes first in each, since a model writes fields in order.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, Field, WithJsonSchema, create_model
 
+from treequest.calls.usage import add_notes
+from treequest.llm.protocol import Model
+from treequest.llm.strict import json_schema
+from treequest.store.tasks import content_key
 from treequest.thoughts.criteria import HIGHEST_RATING, LOWEST_RATING, Criterion
+from treequest.thoughts.workflow import then
+
+
+def describe_model(llm: Model) -> list[str | None]:
+    """What tells it from another model in every process."""
+    words = (getattr(llm, name, None) for name in ("name", "system"))
+    return [word if isinstance(word, str) else None for word in words]
+
+
+@dataclass(frozen=True)
+class Question:
+    """A call that any worker can make. Given a prompt, it returns the reply's fields. A user's own
+    model may be async, or give a dict to be validated."""
+
+    llm: Model
+    schema: type[BaseModel] | Callable[[], type[BaseModel]]
+    """A schema made at run time does not pickle, so the function that makes it stands in."""
+    returns_instance: bool = False
+
+    def _schema(self) -> type[BaseModel]:
+        return self.schema if isinstance(self.schema, type) else self.schema()
+
+    @cached_property
+    def _identity(self) -> str:
+        return content_key([describe_model(self.llm), json_schema(self._schema())])
+
+    def key(self, prompt: str, *labels: object) -> str:
+        """Another model, schema or prompt has another key, and so never gets a stored reply."""
+        return content_key([self._identity, prompt, *labels])
+
+    def __call__(self, prompt: str) -> Any:
+        add_notes(prompt=prompt)
+        return then(self.llm.json(prompt, self._schema()), self._read)
+
+    def _read(self, reply: Any) -> Any:
+        checked = self._schema().model_validate(reply)
+        fields = checked.model_dump(by_alias=True)
+        add_notes(reply=fields)
+        return checked if self.returns_instance else fields
 
 
 def _not_blank(text: str) -> str:

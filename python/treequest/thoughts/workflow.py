@@ -119,8 +119,8 @@ class StorableWorkflow(Workflow):
     """What names it in its checkpoint."""
 
     @abstractmethod
-    def default_task(self) -> str:
-        """A name that no other question has."""
+    def default_task(self) -> str | None:
+        """A name that no other question has, or `None` if only the user can give one."""
 
     @abstractmethod
     def settings(self) -> dict[str, Any]:
@@ -129,10 +129,6 @@ class StorableWorkflow(Workflow):
     def all_replies(self) -> dict[Hashable, Any]:
         """With those that `resume=` brought along."""
         return self.replies
-
-    def surroundings(self) -> dict[str, list[Any]]:
-        """By name, the data that may belong to the question, but is not in the default task."""
-        return {}
 
     @abstractmethod
     def blank_state(self) -> SearchState[Any]:
