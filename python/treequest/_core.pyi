@@ -11,10 +11,12 @@ from treequest.trial import Trial
 _S = TypeVar("_S")
 
 __all__ = [
+    "EDIT_FORMAT",
     "MAX_COUNT",
     "MEASURING_ACTION",
     "REFUSAL_PATIENCE",
     "Account",
+    "Edit",
     "Mark",
     "Node",
     "Options",
@@ -44,6 +46,7 @@ __all__ = [
     "count_trials",
     "discarded_results",
     "dump_history",
+    "edited",
     "emit",
     "end_of_history",
     "estimate_columns",
@@ -67,6 +70,7 @@ __all__ = [
     "queue_is_filled",
     "queued_nodes",
     "reaches",
+    "read_edits",
     "record_columns",
     "recorded",
     "restarts_history",
@@ -74,6 +78,7 @@ __all__ = [
     "restore_tree",
     "root_state",
     "running_trials",
+    "saved_like",
     "scores_by_action",
     "set_answers",
     "set_root_state",
@@ -372,3 +377,15 @@ class Simulation:
     def call(
         self, parent: tuple[float, float, float | None] | None, action: int, seed: int
     ) -> tuple[tuple[float, float, float | None], float | None, float | None]: ...
+
+EDIT_FORMAT: str
+
+@final
+class Edit:
+    @property
+    def intro(self) -> str: ...
+    def occurs_in(self, text: str) -> bool: ...
+
+def read_edits(reply: str, files: list[str]) -> tuple[list[Edit], str]: ...
+def edited(text: str, edits: list[Edit]) -> str: ...
+def saved_like(old: str, new: str) -> str: ...

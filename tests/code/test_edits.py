@@ -88,12 +88,12 @@ def test_edits_keep_the_programs_endings():
     [
         ("I would use a loop.", "has no edit"),
         (edit("x = 1\n", ""), "no whole line is 'x = 1'"),
-        (edit("  max = 10\n", ""), "the spaces differ"),
+        (edit("max  = 10\n", ""), "the spaces differ"),
         (edit("pass\n", ""), "more than one place, at lines 2 and 4"),
         (edit("max = 10\ny = 2\n", ""), "not next to each other"),
         (edit("", "z = 3\n"), "searches for nothing"),
-        (edit("y = 2\n", "") + "<<<<<<< SEARCH\nmax = 10\n=======\nmax", "Edit 2 of 2 must have"),
-        (edit("y = 2\n", "") + "max = 10\n=======\n>>>>>>> REPLACE", "Edit 1 of 1 must have"),
+        (edit("y = 2\n", "") + "<<<<<<< SEARCH\nmax = 10\n=======\nmax", "Edit 2 must have"),
+        (edit("y = 2\n", "") + "max = 10\n=======\n>>>>>>> REPLACE", "no SEARCH line"),
         ("max = 10\n=======\n>>>>>>> REPLACE\n" + edit("y = 2\n", ""), "no SEARCH line"),
     ],
 )

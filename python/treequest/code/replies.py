@@ -1,85 +1,156 @@
 """Code in a model's reply, and in a prompt."""
 
 import re
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 _OPENING_FENCE = re.compile(
     # Some models open a block on the line that introduces it, as in "Here: ```python".
-    r"(?P<indent>[ \t]*)(?:[^`]*[:.] ?(?=```\w+$))?"
-    r"(?P<fence>`{3,}|~{3,})[ \t]*(?P<label>[^\s`]*)[^`]*"
+    r"(?P<indent>[ \t]*+)(?P<intro>[^`]*[:.] ?(?=```\w+$))?"
+    r"(?P<fence>`{3,}+|~{3,}+)[ \t]*+(?P<info>(?P<label>[^\s`]*+)[^`]*)"
+)
+_LONG_STRING = re.compile(
+    r"""(?s)("{3}|'{3})(?:\\.|(?!\1).)*+(?:\1|(?P<open>\Z))"""
+    r"""|"(?:\\.|[^"])*+"?|'(?:\\.|[^'])*+'?|#.*"""
 )
 # What models put beside a program: how to run it, and what it prints.
-_SHELL, _TEXT = {"bash", "sh", "shell"}, {"text", "plaintext"}
+_SHELL = {"bash", "sh", "shell"}
+_TEXT = {"text", "plaintext"}
 _ASIDES = {*_SHELL, *_TEXT, "console", "output", "diff"}
 _LABELS_BY_SUFFIX = {".sh": _SHELL, ".bash": _SHELL, ".txt": _TEXT}
-_DEFINITION = re.compile(
-    r"^(?:(?:async|export|pub) )*(?:def|class|fn|func|function) (?![Tt]est|main\b)(\w+)",
-    re.MULTILINE,
+DEFINITION = re.compile(
+    r"^[ \t]*+(?:(?:async|export|pub) )*+(?:def|class|fn|func|function) ([^\W_]\w*)", re.MULTILINE
 )
 
 
 @dataclass(frozen=True)
-class _Block:
-    label: str
+class Block:
+    """A fenced block. `intro` is the prose since the last one, and `info` follows the fence."""
+
     code: str
-    closed: bool
+    label: str = ""
+    intro: str = ""
+    info: str = ""
+    closed: bool = False
 
 
 def extract_code(reply: str, *, other_than: str | None = None, suffix: str = "") -> str:
     r"""The program in a model's reply: one of its fenced blocks, or all of it if it has none.
 
-    A block that defines a function or class comes before tests and examples, and then the longest
-    is taken. Shell commands and output come last, unless the file's `suffix` is such as ".sh".
-    So do quotations from `other_than`, for a model that shows the old program beside the new.
+    Of several versions, the last is taken. Tests and examples are passed over, and so are shell
+    commands and output, unless the file's `suffix` is such as ".sh". So are quotations from
+    `other_than`, for a model that shows the old program beside the new.
 
     >>> extract_code("Try this:\n```python\nprint(42)\n```\nIt prints the answer.")
     'print(42)\n'
     """
+    old = with_line_feeds(other_than or "")
     reply = with_line_feeds(reply)
-    old = (other_than or "").strip()
+    return final_version(
+        read_blocks(reply, old) or [Block(reply.strip("\n") + "\n")], old, suffix
+    ).code
 
+
+def final_version(blocks: list[Block], old: str, suffix: str) -> Block:
     own_labels = _LABELS_BY_SUFFIX.get(suffix, set())
+    old_words = words(old)
+    old = old.strip()
 
-    def rank(block: _Block) -> tuple[int, ...]:
+    def rank(block: Block) -> tuple[bool, ...]:
         code = block.code.strip()
+        names = {name for name in defined(code) if not re.match("[Tt]est|main$", name)}
         return (
             block.label not in _ASIDES - own_labels,
             code != old,
             block.label in own_labels,
-            any(not old or name in old for name in _DEFINITION.findall(code)),
+            any(not old or name in old_words for name in names),
             code not in old,
-            len(code),
         )
 
-    # Of two equals, the later is more often the final version.
-    best = max(reversed(_fenced_blocks(reply)), key=rank, default=None)
-    return best.code if best else reply.strip("\n") + "\n"
+    best = max(map(rank, blocks))
+    final, *later = (block for block in blocks if rank(block) == best)
+    for block in later:
+        if _supersedes(block, final):
+            final = block
+    return final
 
 
-def has_only_whole_blocks(reply: str) -> bool:
-    blocks = _fenced_blocks(with_line_feeds(reply))
-    return bool(blocks) and blocks[-1].closed
+def _supersedes(later: Block, earlier: Block) -> bool:
+    """Whether `later` is a new version, and not an excerpt from `earlier` or an example."""
+    if names := defined(earlier.code):
+        if shared := names & defined(later.code):
+            needed = entry_points(earlier.code) - {"main"}
+            return needed <= shared and (shared == names or later.code not in earlier.code)
+        return len(later.code) >= len(earlier.code)
+    if earlier.label and not later.label:
+        return False
+    announced = re.search(r"(?i)\b(final|corrected|fixed|instead|rather)\b", later.intro)
+    return bool(announced) or 2 * len(later.code) > len(earlier.code)
 
 
-def _fenced_blocks(reply: str) -> list[_Block]:
+def read_blocks(reply: str, old: str = "") -> list[Block]:
+    """The reply's fenced blocks. `old` tells which fences are the file's."""
+    old_pairs = set(pairwise(old.split("\n")))
     blocks = []
+    prose = []
     lines = iter(reply.removesuffix("\n").split("\n"))
-    for opening in filter(None, map(_OPENING_FENCE.fullmatch, lines)):
-        indent, fence = opening["indent"], opening["fence"]
-        # A fence that is indented further belongs to the code, as one in a docstring does.
-        closing = re.compile(rf"[ \t]{{0,{len(indent)}}}{fence}{fence[0]}*\s*")
-        body, closed = [], False
-        for line in lines:
-            if closed := bool(closing.fullmatch(line)):
-                break
-            body.append(line.removeprefix(indent) + "\n")
-        code = "".join(body)
-        if not closed and code.count(fence) == 1:
-            # The closing fence was indented, or put on the last line of code.
-            code = re.sub(rf"(?s)\s*{fence}[ \t]*\n.*", "\n", code)
-        if code.strip():
-            blocks.append(_Block(opening["label"].lower(), code, closed))
+    for line in lines:
+        if opening := _OPENING_FENCE.fullmatch(line):
+            code, closed = _read_code(lines, opening["indent"], opening["fence"], old_pairs)
+            intro = "\n".join([*prose, opening["intro"] or ""])
+            if code.strip():
+                blocks.append(Block(code, opening["label"].lower(), intro, opening["info"], closed))
+            prose.clear()
+        else:
+            prose.append(line)
     return blocks
+
+
+def _read_code(
+    lines: Iterator[str], indent: str, fence: str, old_pairs: set[tuple[str, str]]
+) -> tuple[str, bool]:
+    """Markdown ends a block at the next fence, but models put files with fences inside as they are.
+
+    So a fence belongs to the code if it is in a long string, if it closes an inner block that has
+    a label, or if the old file has it after the same line.
+    """
+    # A fence that is indented further belongs to the code too.
+    fence_line = re.compile(rf"[ \t]{{0,{len(indent)}}}{fence}{fence[0]}*+\s*+([\w+-]*+)\s*")
+    body = [""]
+    quotes = ""
+    nested = False
+    for indented in lines:
+        line = indented.removeprefix(indent)
+        if not quotes and (found := fence_line.fullmatch(indented)):
+            if not (found[1] or nested or (body[-1], line) in old_pairs):
+                return "\n".join([*body[1:], ""]), True
+            nested = not nested
+        strings = _LONG_STRING.finditer(quotes + line)
+        quotes = "".join(string[1] for string in strings if string["open"] is not None)
+        body.append(line)
+    code = "\n".join([*body[1:], ""])
+    # The closing fence was indented or put on the last line of code, or a string was left open.
+    before, last_fence, _ = code.rpartition(fence + "\n")
+    if last_fence and (quotes or code.count(fence) % 2):
+        return before.rstrip() + "\n", False
+    return code, False
+
+
+def defined(code: str) -> set[str]:
+    """The public functions, methods and classes."""
+    return set(DEFINITION.findall(code))
+
+
+def entry_points(code: str) -> set[str]:
+    """What `code` defines and does not use, and so must be there for others."""
+    counts = words(code)
+    return {name for name in defined(code) if counts[name] == 1 or name == "main"}
+
+
+def words(code: str) -> Counter[str]:
+    return Counter(re.findall(r"\w+", code))
 
 
 def fenced(text: str, label: str = "") -> str:
@@ -90,3 +161,13 @@ def fenced(text: str, label: str = "") -> str:
 
 def with_line_feeds(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def plain(text: str) -> str:
+    """With line feeds, no byte-order mark, and no half of a character, which JSON can carry."""
+    return with_line_feeds(text).encode(errors="replace").decode("utf-8-sig")
+
+
+def has_only_whole_blocks(reply: str) -> bool:
+    blocks = read_blocks(with_line_feeds(reply))
+    return bool(blocks) and blocks[-1].closed

@@ -6,6 +6,7 @@ mod chance;
 mod clock;
 mod columns;
 mod convert;
+mod edits;
 mod emit;
 mod errors;
 mod handle;
@@ -35,6 +36,7 @@ mod _core {
         clock::now_text,
         columns::tree_columns,
         convert::check_result,
+        edits::{Edit, edited, read_edits, saved_like},
         emit::{Rows, emit},
         node::{Node, children_between, count_children, list_children},
         options::Options,
@@ -63,6 +65,7 @@ mod _core {
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+        module.add("EDIT_FORMAT", treequest_core::edits::FORMAT)?;
         module.add("MAX_COUNT", treequest_core::MAX_COUNT)?;
         module.add("MEASURING_ACTION", treequest_core::run::MEASURING_ACTION)?;
         module.add("REFUSAL_PATIENCE", treequest_core::gate::PATIENCE)?;

@@ -6,6 +6,7 @@ pub mod actions;
 pub mod bench;
 pub mod calls;
 pub mod codec;
+pub mod edits;
 pub mod engine;
 pub mod error;
 pub mod gate;

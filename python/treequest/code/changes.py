@@ -1,0 +1,267 @@
+"""From a model's reply to the files that it changes, or to a refusal that the model can act on."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+
+from treequest import _core
+from treequest.code.edits import EDIT_FORMAT, EditError
+from treequest.code.replies import (
+    DEFINITION,
+    Block,
+    defined,
+    entry_points,
+    final_version,
+    plain,
+    read_blocks,
+    words,
+)
+
+# In characters: about 150 lines. Past that, a rewrite costs much more than edits do.
+_LONG_FILE = 6000
+
+# A file's name ends the line before a block, follows its fence, or is a comment on its first line.
+_NAME = re.compile(r"(?<![\w./-])([\w./-]*\w)[`*\"']*+(?: \([\w ]+\))?[`*:]*+\s*+\Z")
+_NAME_IN_COMMENT = re.compile(r"(?:#|//|--) ?(?:\w+: )?\S+(?=\n)")
+_DELETION = re.compile(r"^DELETE:? `?([^`\n]+)`?$", re.MULTILINE)
+_COMMENT = r"(?:^|\s)(?:#|//|\{?/\*|<!--|--\s)"
+_ELLIPSIS = re.compile(rf"^(?:\.\.\.|…)(?:$| \(| rest )|{_COMMENT} ?[(\[]?(?:\.\.\.|…)")
+_OMISSION = re.compile(
+    rf"(?i){_COMMENT}.{{0,80}}\b(?:unchanged|omitted|same as (?:before|above|the original)"
+    r"|(?:stays?|remains?) the same|(?:rest of|existing|remaining) (?:the |your )?"
+    r"(?:code|file|class|functions?|methods|implementation))\b"
+)
+_EVOLVE_BLOCK = re.compile(
+    r"^([^\w\n]*+EVOLVE-BLOCK-START.*\n)((?s:.*?))^(?=[^\w\n]*+EVOLVE-BLOCK-END)", re.MULTILINE
+)
+_PLACE_OF_AN_EDIT = "\0"
+_ONLY_INSIDE = "Change only the lines between EVOLVE-BLOCK-START and EVOLVE-BLOCK-END"
+_CUT_OFF = "It was cut off at the length limit. Be briefer."
+
+
+def reply_format(files: Mapping[str, str]) -> str:
+    """What to tell a model, so that `read_changes` can read its reply."""
+    edits = f"edits, each in exactly this form:\n{EDIT_FORMAT}"
+    if len(files) > 1:
+        text = (
+            f"For each file that you change, put its name on a line, and then {edits}\n"
+            "To add or rewrite a file, give its name and then all of it in a fenced code block. "
+            "To remove one, write the line: DELETE name"
+        )
+    elif sum(map(len, files.values())) > _LONG_FILE:
+        text = f"Reply with one or more {edits}"
+    else:
+        text = "Reply with the whole new file, in one fenced code block."
+    if any(map(_EVOLVE_BLOCK.search, files.values())):
+        return f"{_ONLY_INSIDE}. {text}"
+    return text
+
+
+def read_changes(
+    files: Mapping[str, str],
+    reply: str,
+    *,
+    may_add: Callable[[str], bool] = lambda name: False,
+    cut_off: bool = False,
+) -> dict[str, str | None]:
+    r"""The new text of each file that `reply` changes or adds, and `None` for each that it deletes.
+
+    A reply may have whole files, edits and unified diffs. Each file keeps its line endings and its
+    byte-order mark. This raises `EditError` if any part cannot be used, or if nothing changes.
+
+    >>> read_changes({"a.py": "x = 1\r\n", "b.py": ""}, "a.py\n```\nx = 2\n```\nDELETE b.py")
+    {'a.py': 'x = 2\r\n', 'b.py': None}
+    """
+    parent = _Parent({name: plain(text) for name, text in files.items()}, may_add)
+    edits, rest = _core.read_edits(plain(reply), list(parent.texts.values()))
+    if cut_off and (edits or len(files) > 1):
+        # Some of the changes can run and score without the rest.
+        raise EditError(_CUT_OFF)
+    deleted = {parent.known(name) for name in _DELETION.findall(rest)} & files.keys()
+    edits_by_name = parent.sort_edits(edits)
+    blocks_by_name = parent.sort_blocks(rest, alone=not (edits or deleted))
+    changes: dict[str, str | None] = {}
+    for name in {**edits_by_name, **blocks_by_name}:
+        old = parent.texts.get(name, "")
+        try:
+            new = _new_text(name, old, edits_by_name[name], blocks_by_name[name], cut_off)
+        except EditError as error:
+            raise EditError(f"{name}: {error}") from None
+        check_evolve_blocks(name, old, new)
+        if name in deleted:
+            raise EditError(f"The reply both changes and deletes {name}. Do one or the other.")
+        if name not in files or new.rstrip("\n") != old.rstrip("\n"):
+            changes[name] = _core.saved_like(files.get(name, ""), new)
+    for name in sorted(deleted):
+        check_evolve_blocks(name, files[name], "")
+        changes[name] = None
+    if not changes:
+        raise EditError(f"The reply changes nothing. {reply_format(files)}")
+    return changes
+
+
+def check_evolve_blocks(name: str, old: str, new: str) -> None:
+    """Raises `EditError` if `old` marks the parts that may change, and `new` differs elsewhere."""
+    before, blocks = _EVOLVE_BLOCK.subn(r"\1", plain(old))
+    if blocks and before.rstrip() != _EVOLVE_BLOCK.sub(r"\1", plain(new)).rstrip():
+        raise EditError(f"{name}: {_ONLY_INSIDE}, imports too, and keep those two lines.")
+
+
+@dataclass(frozen=True)
+class _Parent:
+    """The files that a reply is about, which tell what file each part of it is for."""
+
+    texts: dict[str, str]
+    may_add: Callable[[str], bool]
+
+    def known(self, name: str) -> str:
+        """`name` as the parent has it, if a folder was left off or a diff's `b/` put on."""
+        name = posixpath.normpath(name)
+        if name in self.texts:
+            return name
+        name = re.sub("^[ab]/", "", name)
+        longer = [path for path in self.texts if path.endswith(f"/{name}")]
+        if name not in self.texts and len(longer) == 1:
+            return longer[0]
+        return name
+
+    def named_in(self, *places: str) -> str | None:
+        for place in places:
+            line = place.rstrip().rpartition("\n")[2]
+            if line in self.texts:
+                return line
+            if not (found := _NAME.search(line[-300:])):
+                continue
+            name = self.known(found[1])
+            if name in self.texts:
+                return name
+            # In a sentence, `np.array` is no file.
+            suffix = posixpath.splitext(name)[1]
+            alone = re.fullmatch(r"(?i)[\W\d]*+(new )?(file)?\W*", line[: found.start()])
+            if suffix and (alone or any(path.endswith(suffix) for path in self.texts)):
+                return self._new_name(name)
+        return None
+
+    def _new_name(self, name: str) -> str | None:
+        if not name.startswith(("/", "../")) and self.may_add(name):
+            return name
+        if len(self.texts) == 1:
+            # Models make up names for the only file, and show tests beside it.
+            return None
+        raise EditError(f"{name} is not one of the files that you may change or add.")
+
+    def sort_edits(self, edits: list[_core.Edit]) -> defaultdict[str, list[_core.Edit]]:
+        by_name = defaultdict(list)
+        name = None
+        for number, edit in enumerate(edits, 1):
+            if edit.intro.strip() or not name:
+                name = self.named_in(edit.intro)
+            if not name:
+                fitting = [path for path, text in self.texts.items() if edit.occurs_in(text)]
+                name, *others = fitting or self.texts
+                if others:
+                    raise EditError(f"Put the file's name on the line before edit {number}.")
+            by_name[name].append(edit)
+        return by_name
+
+    def sort_blocks(self, reply: str, alone: bool) -> defaultdict[str, list[Block]]:
+        """A block with no name is for the file whose definitions it has, or is an aside."""
+        by_name = defaultdict(list)
+        only_file = next(iter(self.texts)) if alone and len(self.texts) == 1 else None
+        blocks = read_blocks(reply, "\n".join(self.texts.values()))
+        if only_file and not blocks:
+            blocks = [Block(reply.strip("\n") + "\n")]
+        for block in blocks:
+            if _PLACE_OF_AN_EDIT in block.code:
+                continue
+            comment = _NAME_IN_COMMENT.match(block.code)
+            name = self.named_in(block.info, block.intro, comment[0] if comment else "")
+            name = name or only_file or self._defining(defined(block.code))
+            # A quotation changes nothing.
+            if name and (only_file or block.code not in self.texts.get(name, "")):
+                by_name[name].append(block)
+        return by_name
+
+    def _defining(self, names: set[str]) -> str | None:
+        fitting = [path for path, text in self.texts.items() if names and names & defined(text)]
+        if len(fitting) > 1:
+            raise EditError("Put the file's name on the line before each block of code.")
+        return next(iter(fitting), None)
+
+
+def _new_text(
+    name: str, old: str, edits: list[_core.Edit], blocks: list[Block], cut_off: bool
+) -> str:
+    if not edits:
+        return _rewritten(name, old, blocks, cut_off)
+    new = _core.edited(old, edits)
+    _refuse_placeholders(old, new)
+    if others := [block for block in blocks if block.code not in new]:
+        try:
+            _rewritten(name, old, others, cut_off)
+        except EditError:
+            return new
+        raise EditError("The edits and the whole file differ. Give one or the other.")
+    return new
+
+
+def _rewritten(name: str, old: str, blocks: list[Block], cut_off: bool) -> str:
+    block = final_version(blocks, old, posixpath.splitext(name)[1])
+    if cut_off and not block.closed:
+        raise EditError(_CUT_OFF)
+    if block.label == "diff" and not name.endswith((".diff", ".patch")):
+        raise EditError(f"The diff cannot be read. Write each edit like this:\n{EDIT_FORMAT}")
+    new = _with_fixed_parts(old, block.code)
+    _refuse_placeholders(old, new)
+    # A helper may go with its last use. Any other loss may as well mean "the rest stays".
+    shrank = len(old) > max(_LONG_FILE, 2 * len(new))
+    needed = defined(old) if shrank else entry_points(old)
+    lost = sorted(needed - words(new).keys())
+    if lost or (shrank and not needed):
+        lacking = ", ".join(lost[:5]) or "most of its lines"
+        raise EditError(
+            f"This is only part of the file: it lacks {lacking}. Give all of the file, or change "
+            f"or remove a part with an edit:\n{EDIT_FORMAT}"
+        )
+    return new.rstrip("\n") + (old[len(old.rstrip("\n")) :] or "\n")
+
+
+def _with_fixed_parts(old: str, new: str) -> str:
+    """The whole file, from a reply that has only what evolves, or has lost the markers."""
+    parts = _EVOLVE_BLOCK.split(old)
+    if len(parts) != 4:
+        return new
+    head, start, _, rest = parts
+    end, _, tail = rest.partition("\n")
+    if marked := _EVOLVE_BLOCK.search(new):
+        inside = marked[2]
+        after = new[marked.end() :].partition("\n")[2]
+        for theirs, ours in (new[: marked.start()], head), (after, tail):
+            if theirs.split() not in ([], ours.split()):
+                return new
+    else:
+        inside = new.rstrip().removeprefix(head.rstrip()).removesuffix(tail.strip())
+        inside = inside.strip("\n") + "\n"
+        if defined(inside) & defined(head + tail):
+            return new
+    return f"{head}{start}{inside}{end}\n{tail}"
+
+
+def _refuse_placeholders(old: str, new: str) -> None:
+    if not old:
+        return
+    old_lines = ["", *filter(None, map(str.strip, old.split("\n"))), ""]
+    new_lines = ["", *filter(None, map(str.strip, new.split("\n"))), ""]
+    known = set(old_lines)
+    neighbours = set(pairwise(old_lines))
+    keeps_definitions = defined(old) <= defined(new)
+    for before, line, after in zip(new_lines, new_lines[1:], new_lines[2:], strict=False):
+        if line in known or (before, after) in neighbours:
+            continue
+        # "The rest is unchanged" is only a remark, if the rest follows.
+        is_remark = keeps_definitions and DEFINITION.match(after)
+        if _ELLIPSIS.search(line) or (_OMISSION.search(line) and not is_remark):
+            raise EditError(f"The line {line!r} stands for code that is left out. Write it all.")
