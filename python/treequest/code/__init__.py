@@ -1,18 +1,21 @@
 """Code as the answer: take it out of a reply, edit it, and score it in a sandbox."""
 
-from treequest.code.bubblewrap import SandboxError
 from treequest.code.edits import EDIT_FORMAT, EditError, apply_edits
 from treequest.code.evaluation import Evaluation
-from treequest.code.process import Run
+from treequest.code.process import CutShortError, Run, SandboxError
 from treequest.code.replies import extract_code
-from treequest.code.sandbox import Sandbox
+from treequest.code.sandbox import Project, Sandbox
 from treequest.code.scorers import CommandScorer, UnitTestScorer
+from treequest.code.snapshot import ProjectChangedError
 
 __all__ = [
     "EDIT_FORMAT",
     "CommandScorer",
+    "CutShortError",
     "EditError",
     "Evaluation",
+    "Project",
+    "ProjectChangedError",
     "Run",
     "Sandbox",
     "SandboxError",

@@ -1,18 +1,18 @@
 """The arguments that make bubblewrap a sandbox, and whether this machine can run them."""
 
+import functools
 import glob
 import os
 import shutil
+import stat
 import subprocess
 import sys
 import tempfile
-from collections.abc import Collection, Iterable
-from contextlib import suppress
+from collections.abc import Collection
 from pathlib import Path
 
-import psutil
-
-from treequest.code.project import write_whiteouts
+from treequest.code.process import SandboxError
+from treequest.code.snapshot import copy_tree
 
 _SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"]
 # The rest of /etc can hold secrets, all of which root could read.
@@ -24,19 +24,111 @@ _NETWORK_SETTINGS = [
     *("/etc/resolv.conf", "/etc/nsswitch.conf", "/etc/ssl/certs", "/etc/ssl/cert.pem"),
     *("/etc/pki/tls/certs", "/etc/pki/ca-trust", "/etc/ca-certificates"),
 ]
+# NVIDIA, AMD, Intel and others, and WSL 2.
+GPU_DEVICES = ["/dev/nvidia*", "/dev/kfd", "/dev/dri/render*", "/dev/dxg"]
+_GPU_SETTINGS = ["/sys", "/opt/rocm*", "/opt/cuda*", "/etc/OpenCL", "/etc/vulkan"]
+_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _WAY_OUT = (
     "To run a model's code with all your own access instead, pass --no-sandbox "
     "(in Python, Sandbox(isolate=False))"
 )
 
 
-class SandboxError(RuntimeError):
-    """There is no sandbox on this machine, or it did not start."""
+class Machine:
+    """The command line of an empty machine, to which mounts are added in order."""
+
+    def __init__(self, scratch: Path, network: bool, gpu: bool) -> None:
+        self._scratch = scratch
+        self.arguments = [program(), "--unshare-all"]
+        self.arguments += ["--die-with-parent", "--new-session", "--cap-drop", "ALL"]
+        self.arguments += ["--proc", "/proc", "--dev", "/dev"]
+        self.arguments += ["--dir", "/tmp", "--dir", "/var/tmp", "--dir", str(Path.home())]
+        self.in_memory = ["/", "/dev"]
+        self.system = existing(_SYSTEM + _SETTINGS)
+        if network:
+            self.arguments.append("--share-net")
+            self.system += existing(_NETWORK_SETTINGS)
+        if gpu:
+            self.system += existing(_GPU_SETTINGS)
+            for device in existing(GPU_DEVICES):
+                self.bind(device, device, "--dev-bind")
+
+    def bind(self, source: Path, target: Path, how: str = "--bind") -> None:
+        self.arguments += [how, str(source), str(target)]
+
+    def show(self, path: Path, absent: Collection[Path], writable: bool) -> None:
+        """Without overlays it is read-only, and what should be absent is there but empty."""
+        if writable and can_overlay(path):
+            self.overlay([path], path, absent)
+        elif str(path) in _SYSTEM and path.is_symlink():
+            self.bind(path.readlink(), path, "--symlink")
+        else:
+            self.bind(path, path, "--ro-bind-try")
+            for part in _inside(path, absent):
+                if part.is_dir():
+                    self.arguments += ["--tmpfs", str(part), "--remount-ro", str(part)]
+                elif part.exists():
+                    self.bind(Path(os.devnull), part, "--ro-bind")
+
+    def overlay(self, layers: list[Path], target: Path, absent: Collection[Path] = ()) -> None:
+        """The last layer is on top. Writes go to memory, and a larger folder costs no more."""
+        whiteouts = Path(tempfile.mkdtemp(dir=self._scratch))
+        for part in _inside(target, absent):
+            _write_whiteout(whiteouts / part.relative_to(target))
+        for layer in [*layers, whiteouts]:
+            self.arguments += ["--overlay-src", str(layer)]
+        self.arguments += ["--tmp-overlay", str(target)]
+        self.in_memory.append(str(target))
+
+    def lend(self, source: Path, target: Path, copy: Path, keep: bool) -> None:
+        """Writes never reach `source`. With `keep`, they are left in `copy`."""
+        if not keep and can_overlay(source):
+            self.overlay([source], target)
+        else:
+            copy.mkdir()
+            copy_tree(source, copy)
+            self.bind(copy, target)
 
 
-def base_arguments(readable: Collection[Path], network: bool) -> list[str]:
-    """An empty machine with nothing but `readable`, which is read-only."""
-    program = shutil.which("bwrap")
+def _inside(folder: Path, paths: Collection[Path]) -> list[Path]:
+    return outermost([path for path in paths if folder in path.parents])
+
+
+def existing(patterns: list[str]) -> list[Path]:
+    return [Path(path) for pattern in patterns for path in sorted(glob.glob(pattern))]
+
+
+def outermost(paths: Collection[Path]) -> list[Path]:
+    distinct = set(paths)
+    return sorted(path for path in distinct if distinct.isdisjoint(path.parents))
+
+
+def _write_whiteout(path: Path) -> None:
+    """In an overlay, a device numbered 0 removes the entry of that name in the layers below."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    os.mknod(path, stat.S_IFCHR, 0)
+
+
+@functools.lru_cache(maxsize=1024)
+def can_overlay(folder: Path) -> bool:
+    """It takes bubblewrap 0.11 and Linux 5.11, and a folder with no other mount inside it."""
+    if not folder.is_dir():
+        return False
+    with tempfile.TemporaryDirectory(prefix="treequest-") as layer:
+        try:
+            _write_whiteout(Path(layer, "absent"))
+        except OSError:
+            return False
+        mount = ["--overlay-src", str(folder), "--overlay-src", layer, "--tmp-overlay", layer]
+        return _try(program(), mount).returncode == 0
+
+
+def program() -> str:
+    return _working_program(shutil.which("bwrap"))
+
+
+@functools.cache
+def _working_program(program: str | None) -> str:
     if program is None:
         remedy = (
             "Install it with `apt install bubblewrap`, `dnf install bubblewrap` or "
@@ -45,62 +137,23 @@ def base_arguments(readable: Collection[Path], network: bool) -> list[str]:
             else "It runs only on Linux, which may be a virtual machine or WSL 2"
         )
         raise SandboxError(f"the sandbox needs bubblewrap. {remedy}. {_WAY_OUT}")
-    arguments = [program, "--unshare-all", *(["--share-net"] if network else [])]
-    arguments += ["--die-with-parent", "--new-session", "--cap-drop", "ALL"]
-    arguments += ["--proc", "/proc", "--dev", "/dev"]
-    arguments += ["--dir", "/tmp", "--dir", "/var/tmp", "--dir", str(Path.home())]
-    links = [path for path in _SYSTEM if os.path.islink(path)]
-    for link in links:
-        arguments += ["--symlink", os.readlink(link), link]
-    return arguments + read_only(path for path in outermost(readable) if str(path) not in links)
-
-
-def system_paths(network: bool) -> set[Path]:
-    patterns = [*_SYSTEM, *_SETTINGS, *(_NETWORK_SETTINGS if network else [])]
-    return {Path(path) for pattern in patterns for path in glob.glob(pattern)}
-
-
-def outermost(paths: Collection[Path]) -> list[Path]:
-    distinct = set(paths)
-    return sorted(path for path in distinct if distinct.isdisjoint(path.parents))
-
-
-def read_only(paths: Iterable[Path]) -> list[str]:
-    return [word for path in map(str, paths) for word in ("--ro-bind", path, path)]
-
-
-def overlay(folder: Path, layer: Path) -> list[str]:
-    """`layer` on top of `folder`. Writes go to memory, and a larger folder costs no more."""
-    return ["--overlay-src", str(folder), "--overlay-src", str(layer), "--tmp-overlay", str(folder)]
-
-
-def can_overlay(arguments: list[str], folder: Path) -> bool:
-    """It takes bubblewrap 0.11 and Linux 5.11, and a folder with no other mount inside it."""
-    with tempfile.TemporaryDirectory(prefix="treequest-") as layer:
-        try:
-            write_whiteouts(folder, [folder / ".env"], Path(layer))
-        except OSError:
-            return False
-        return _try([*arguments, *overlay(folder, Path(layer))]).returncode == 0
-
-
-def check_starts(arguments: list[str]) -> None:
-    if (attempt := _try(arguments)).returncode != 0:
-        raise SandboxError(
-            f"the sandbox does not start here: {attempt.stderr.strip()}\n"
-            "It needs user namespaces. Docker forbids them by default, and Ubuntu 24.04 allows "
-            f"them once bubblewrap has an AppArmor profile. {_WAY_OUT}"
+    attempt = _try(program, ["--proc", "/proc"])
+    if attempt.returncode == 0:
+        return program
+    remedy = "It needs user namespaces, which Docker forbids by default."
+    if _APPARMOR_SWITCH.exists() and _APPARMOR_SWITCH.read_text().strip() == "1":
+        remedy = (
+            "AppArmor forbids the user namespaces that it needs, as on Ubuntu 24.04. "
+            "Allow them to bubblewrap:\n"
+            f'  echo \'abi <abi/4.0>, profile treequest-bwrap "{os.path.realpath(program)}" '
+            "flags=(unconfined) { userns, }' | sudo tee /etc/apparmor.d/treequest-bwrap\n"
+            "  sudo apparmor_parser -r /etc/apparmor.d/treequest-bwrap"
         )
+    raise SandboxError(
+        f"the sandbox does not start here: {attempt.stderr.strip()}\n{remedy}\n{_WAY_OUT}"
+    )
 
 
-def _try(arguments: list[str]) -> subprocess.CompletedProcess[str]:
-    command = [*arguments, "/bin/sh", "-c", ":"]
+def _try(program: str, mounts: list[str]) -> subprocess.CompletedProcess[str]:
+    command = [program, "--unshare-all", "--ro-bind", "/", "/", *mounts, "/bin/sh", "-c", ":"]
     return subprocess.run(command, env={}, capture_output=True, text=True, errors="replace")
-
-
-def bytes_in_files(processes: list[psutil.Process], mounts: list[str]) -> int:
-    # The first two processes are bubblewrap's own, which see the host until the sandbox is built.
-    for process in processes[2:]:
-        with suppress(OSError):
-            return sum(shutil.disk_usage(f"/proc/{process.pid}/root{it}").used for it in mounts)
-    return 0

@@ -4,14 +4,29 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
+from treequest.code.snapshot import is_environment
+from treequest.redaction import redact_message
+
 # Variables that choose a toolchain. They hold its path or its version, and no secret.
-TOOLCHAIN_VARIABLES = [
+VARIABLES = [
     *("PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_VERSION", "JAVA_HOME", "GOROOT"),
-    *("CARGO_HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN"),
+    *("CARGO_HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "RUSTFLAGS"),
+    *("GOPATH", "GOMODCACHE", "GOFLAGS"),
 ]
+# The dotfiles that choose a toolchain. Without them it would work, but build something else.
+_SETTINGS = [
+    *(".python-version", ".tool-versions", ".nvmrc", ".node-version", ".ruby-version"),
+    *(".cargo/config.toml", ".cargo/config"),
+]
+# A project with one of these files has a tool that says where its packages are.
+_QUESTIONS = {
+    "go.mod": "go env GOROOT GOMODCACHE GOENV",
+    "poetry.lock": "poetry env info --executable",
+}
 
 # A script or a Makefile may start these without the command naming them.
 _COMMON_PROGRAMS = [
@@ -36,12 +51,39 @@ def words_of(command: str) -> list[str]:
         return words
 
 
+def project_parts(folder: Path) -> list[Path]:
+    """The toolchain's own settings and environments, among the dotfiles of a project."""
+    environments = [*folder.glob(".*"), *folder.glob(".pixi/envs/*")]
+    settings = [folder / name for name in _SETTINGS]
+    return [*filter(is_environment, environments), *filter(_is_harmless, settings)]
+
+
+def _is_harmless(settings: Path) -> bool:
+    if not os.path.isfile(settings) or not os.access(settings, os.R_OK):
+        return False
+    text = os.fsdecode(settings.read_bytes())
+    return redact_message(text) == text and not re.search(r"://[^/\s]*:[^/\s]*@", text)
+
+
 def toolchain_paths(command: str, folder: Path) -> set[Path]:
     """The files and folders that the programs of `command` run from, when started in `folder`."""
     paths = set(Path.home().glob(".local/lib/python3*"))
     words = {*words_of(command), *_COMMON_PROGRAMS}
     waiting = [_locate(word, folder) for word in words]
     waiting += _environments_named(command, folder)
+    cargo = _path_of(os.environ.get("CARGO_HOME") or "~/.cargo", folder)
+    # Cargo keeps its credentials beside these.
+    paths |= {cargo / "registry", cargo / "git"}
+    settings = [cargo / "config.toml", cargo / "config"]
+    settings += [above / name for above in folder.parents for name in _SETTINGS]
+    for answer in _answers(folder):
+        if answer.is_dir():
+            paths.add(answer)
+        elif os.access(answer, os.X_OK):
+            waiting.append(answer)
+        else:
+            settings.append(answer)
+    paths.update(filter(_is_harmless, settings))
     seen = set()
     while waiting:
         program = waiting.pop()
@@ -49,7 +91,16 @@ def toolchain_paths(command: str, folder: Path) -> set[Path]:
             seen.add(program)
             paths.update(_installation(program, folder))
             waiting.extend(_leads_to(program, folder))
-    return paths
+    return set(filter(os.path.exists, paths))
+
+
+def _answers(folder: Path) -> Iterator[Path]:
+    for name, question in _QUESTIONS.items():
+        if (folder / name).exists():
+            said = subprocess.run(
+                question, shell=True, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True
+            )
+            yield from map(Path, filter(os.path.isabs, os.fsdecode(said.stdout).splitlines()))
 
 
 def _environments_named(command: str, folder: Path) -> Iterator[Path]:
@@ -73,7 +124,10 @@ def _path_of(word: str, folder: Path) -> Path:
 
 def _locate(word: str, folder: Path) -> Path | None:
     found = shutil.which(str(_path_of(word, folder)) if "/" in word else word)
-    return Path(os.path.abspath(found)) if found else None
+    if found is None:
+        return None
+    parent, name = os.path.split(found)
+    return Path(os.path.realpath(parent) if ".." in parent else os.path.abspath(parent), name)
 
 
 def _leads_to(program: Path, folder: Path) -> Iterator[Path | None]:
@@ -94,9 +148,7 @@ def _leads_to(program: Path, folder: Path) -> Iterator[Path | None]:
 def _installation(program: Path, folder: Path) -> list[Path]:
     prefix, home = program.parent.parent, Path.home()
     if (program.parent / "rustup").exists():
-        # Cargo keeps its credentials beside these.
-        rustup = Path(os.environ.get("RUSTUP_HOME") or home / ".rustup")
-        return [program.parent, prefix / "registry", prefix / "git", rustup]
+        return [program.parent, Path(os.environ.get("RUSTUP_HOME") or home / ".rustup")]
     if program.parent.name not in ("bin", "shims") or not _is_installation(prefix):
         return [program]
     if folder.is_relative_to(prefix) or (home / ".local").is_relative_to(prefix):
