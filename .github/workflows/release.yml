@@ -28,6 +28,8 @@ jobs:
         with:
           args: --release --locked --out dist
           manylinux: "2_28"
+      - uses: ./.github/actions/sandbox
+        if: runner.os == 'Linux'
       - name: Audit and test the wheel
         # The tests that need a browser or Graphviz skip where those are missing, unless CI is set.
         run: |
@@ -35,7 +37,7 @@ jobs:
           python -m pip install abi3audit "${wheel}[test]"
           abi3audit --strict "$wheel"
           env -u CI python -m pytest --numprocesses auto
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: dist-${{ matrix.os }}
           path: dist
@@ -51,11 +53,12 @@ jobs:
         with:
           command: sdist
           args: --out dist
+      - uses: ./.github/actions/sandbox
       - name: Test the sdist
         run: |
           python -m pip install "$(echo dist/*.tar.gz)[test]"
           env -u CI python -m pytest --numprocesses auto
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: dist-source
           path: dist
@@ -68,7 +71,7 @@ jobs:
     permissions:
       id-token: write
     steps:
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           pattern: dist-*
           merge-multiple: true
