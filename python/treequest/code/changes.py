@@ -10,6 +10,7 @@ from itertools import pairwise
 from treequest import _core
 from treequest.code.edits import EDIT_FORMAT, EditError
 from treequest.code.replies import (
+    ASIDES,
     DEFINITION,
     Block,
     defined,
@@ -25,17 +26,21 @@ _LONG_FILE = 6000
 
 # A file's name ends the line before a block, follows its fence, or is a comment on its first line.
 _NAME = re.compile(r"(?<![\w./-])([\w./-]*\w)[`*\"']*+(?: \([\w ]+\))?[`*:]*+\s*+\Z")
-_NAME_IN_COMMENT = re.compile(r"(?:#|//|--) ?(?:\w+: )?\S+(?=\n)")
+_BEFORE_A_LONE_NAME = re.compile(r"(?i)[\W\d]*+(?:new |updated )?(?:file|title)?\W*")
+_NAME_IN_COMMENT = re.compile(r"\A(?:#|//|--) ?(?:\w+: )?\S+(?=\n)")
 _DELETION = re.compile(r"^DELETE:? `?([^`\n]+)`?$", re.MULTILINE)
 _COMMENT = r"(?:^|\s)(?:#|//|\{?/\*|<!--|--\s)"
 _ELLIPSIS = re.compile(rf"^(?:\.\.\.|…)(?:$| \(| rest )|{_COMMENT} ?[(\[]?(?:\.\.\.|…)")
+_CODE = r"(?:code|file|class|functions?|methods?|implementation|imports|logic)"
+_SAME = r"(?:unchanged|omitted|(?:same )?as before|(?:stays?|remains?) the same)"
 _OMISSION = re.compile(
-    rf"(?i){_COMMENT}.{{0,80}}\b(?:unchanged|omitted|same as (?:before|above|the original)"
-    r"|(?:stays?|remains?) the same|(?:rest of|existing|remaining) (?:the |your )?"
-    r"(?:code|file|class|functions?|methods|implementation))\b"
+    rf"(?i){_COMMENT}(?:\W{{0,4}}(?:\S{{1,40}} )?{_SAME}|.{{0,80}}\b"
+    rf"(?:(?:{_CODE}|rest|everything)\b.{{0,30}} {_SAME}|(?:rest of|existing) (?:\w+ )?{_CODE}))\b"
 )
 _EVOLVE_BLOCK = re.compile(
-    r"^([^\w\n]*+EVOLVE-BLOCK-START.*\n)((?s:.*?))^(?=[^\w\n]*+EVOLVE-BLOCK-END)", re.MULTILINE
+    r"^([^\w\n]*+EVOLVE-BLOCK-START.*\n)((?:(?![^\w\n]*+EVOLVE-BLOCK-).*\n)*+)"
+    r"(?=[^\w\n]*+EVOLVE-BLOCK-END)",
+    re.MULTILINE,
 )
 _PLACE_OF_AN_EDIT = "\0"
 _ONLY_INSIDE = "Change only the lines between EVOLVE-BLOCK-START and EVOLVE-BLOCK-END"
@@ -80,11 +85,13 @@ def read_changes(
     if cut_off and (edits or len(files) > 1):
         # Some of the changes can run and score without the rest.
         raise EditError(_CUT_OFF)
-    deleted = {parent.known(name) for name in _DELETION.findall(rest)} & files.keys()
+    deleted = {parent.full_name(name) for name in _DELETION.findall(rest)} & files.keys()
     edits_by_name = parent.sort_edits(edits)
     blocks_by_name = parent.sort_blocks(rest, alone=not (edits or deleted))
     changes: dict[str, str | None] = {}
     for name in {**edits_by_name, **blocks_by_name}:
+        if not parent.is_allowed(name):
+            raise EditError(f"{name} is not one of the files that you may change or add.")
         old = parent.texts.get(name, "")
         try:
             new = _new_text(name, old, edits_by_name[name], blocks_by_name[name], cut_off)
@@ -98,6 +105,8 @@ def read_changes(
     for name in sorted(deleted):
         check_evolve_blocks(name, files[name], "")
         changes[name] = None
+    if deleted and deleted == {*files, *changes}:
+        raise EditError("The reply leaves no file.")
     if not changes:
         raise EditError(f"The reply changes nothing. {reply_format(files)}")
     return changes
@@ -117,49 +126,42 @@ class _Parent:
     texts: dict[str, str]
     may_add: Callable[[str], bool]
 
-    def known(self, name: str) -> str:
-        """`name` as the parent has it, if a folder was left off or a diff's `b/` put on."""
+    def is_allowed(self, name: str) -> bool:
+        return name in self.texts or (not name.startswith(("/", "../")) and self.may_add(name))
+
+    def full_name(self, name: str) -> str:
+        """`name`, with the folders that were left off if it cannot be a new file."""
         name = posixpath.normpath(name)
-        if name in self.texts:
-            return name
-        name = re.sub("^[ab]/", "", name)
         longer = [path for path in self.texts if path.endswith(f"/{name}")]
-        if name not in self.texts and len(longer) == 1:
+        if len(longer) == 1 and not self.is_allowed(name):
             return longer[0]
         return name
 
-    def named_in(self, *places: str) -> str | None:
+    def named_in(self, *places: str, in_sentence: bool = True) -> str | None:
         for place in places:
-            line = place.rstrip().rpartition("\n")[2]
+            line = place.rstrip().rpartition("\n")[2][-300:]
             if line in self.texts:
                 return line
-            if not (found := _NAME.search(line[-300:])):
+            if not (found := _NAME.search(line)):
                 continue
-            name = self.known(found[1])
-            if name in self.texts:
-                return name
-            # In a sentence, `np.array` is no file.
+            name = self.full_name(found[1])
             suffix = posixpath.splitext(name)[1]
-            alone = re.fullmatch(r"(?i)[\W\d]*+(new )?(file)?\W*", line[: found.start()])
-            if suffix and (alone or any(path.endswith(suffix) for path in self.texts)):
-                return self._new_name(name)
+            if _BEFORE_A_LONE_NAME.fullmatch(line[: found.start()]):
+                if suffix or name in self.texts:
+                    return name
+            # In a sentence, `np.array` is no file.
+            elif in_sentence and suffix and any(path.endswith(suffix) for path in self.texts):
+                return name
         return None
-
-    def _new_name(self, name: str) -> str | None:
-        if not name.startswith(("/", "../")) and self.may_add(name):
-            return name
-        if len(self.texts) == 1:
-            # Models make up names for the only file, and show tests beside it.
-            return None
-        raise EditError(f"{name} is not one of the files that you may change or add.")
 
     def sort_edits(self, edits: list[_core.Edit]) -> defaultdict[str, list[_core.Edit]]:
         by_name = defaultdict(list)
         name = None
         for number, edit in enumerate(edits, 1):
-            if edit.intro.strip() or not name:
+            if edit.intro.strip():
                 name = self.named_in(edit.intro)
-            if not name:
+            # Models make up names for the only file.
+            if not name or (len(self.texts) == 1 and not self.is_allowed(name)):
                 fitting = [path for path, text in self.texts.items() if edit.occurs_in(text)]
                 name, *others = fitting or self.texts
                 if others:
@@ -170,26 +172,33 @@ class _Parent:
     def sort_blocks(self, reply: str, alone: bool) -> defaultdict[str, list[Block]]:
         """A block with no name is for the file whose definitions it has, or is an aside."""
         by_name = defaultdict(list)
-        only_file = next(iter(self.texts)) if alone and len(self.texts) == 1 else None
-        blocks = read_blocks(reply, "\n".join(self.texts.values()))
-        if only_file and not blocks:
+        only_file = next(iter(self.texts)) if len(self.texts) == 1 else ""
+        blocks = read_blocks(reply, self.texts.get(only_file, ""))
+        is_rewrite = only_file and alone
+        if is_rewrite and reply.strip() and not blocks:
             blocks = [Block(reply.strip("\n") + "\n")]
+        misnamed = []
         for block in blocks:
             if _PLACE_OF_AN_EDIT in block.code:
                 continue
-            comment = _NAME_IN_COMMENT.match(block.code)
-            name = self.named_in(block.info, block.intro, comment[0] if comment else "")
-            name = name or only_file or self._defining(defined(block.code))
-            # A quotation changes nothing.
-            if name and (only_file or block.code not in self.texts.get(name, "")):
+            places = [block.info, block.intro, *_NAME_IN_COMMENT.findall(block.code)]
+            name = self.named_in(*places, in_sentence=block.label not in ASIDES)
+            name = name or (only_file if is_rewrite else self._defining(block.names))
+            old = self.texts.get(name, "")
+            is_quotation = block.code.strip() == old.strip() if is_rewrite else block.code in old
+            if only_file and name and not self.is_allowed(name):
+                misnamed.append(block)
+            elif name and not is_quotation:
                 by_name[name].append(block)
+        if is_rewrite and misnamed and not by_name:
+            by_name[only_file] = misnamed
         return by_name
 
-    def _defining(self, names: set[str]) -> str | None:
+    def _defining(self, names: set[str]) -> str:
         fitting = [path for path, text in self.texts.items() if names and names & defined(text)]
         if len(fitting) > 1:
             raise EditError("Put the file's name on the line before each block of code.")
-        return next(iter(fitting), None)
+        return "".join(fitting)
 
 
 def _new_text(
@@ -214,6 +223,9 @@ def _rewritten(name: str, old: str, blocks: list[Block], cut_off: bool) -> str:
         raise EditError(_CUT_OFF)
     if block.label == "diff" and not name.endswith((".diff", ".patch")):
         raise EditError(f"The diff cannot be read. Write each edit like this:\n{EDIT_FORMAT}")
+    has_fences = name.endswith(".md") or "\n```" in old
+    if has_fences and (block.may_go_on or not block.closed):
+        raise EditError("Its end is not clear. It has fences, so put it in a longer fence: ````")
     new = _with_fixed_parts(old, block.code)
     _refuse_placeholders(old, new)
     # A helper may go with its last use. Any other loss may as well mean "the rest stays".
@@ -243,7 +255,7 @@ def _with_fixed_parts(old: str, new: str) -> str:
             if theirs.split() not in ([], ours.split()):
                 return new
     else:
-        inside = new.rstrip().removeprefix(head.rstrip()).removesuffix(tail.strip())
+        inside = new.rstrip().removeprefix(head.rstrip() + "\n").removesuffix("\n" + tail.strip())
         inside = inside.strip("\n") + "\n"
         if defined(inside) & defined(head + tail):
             return new

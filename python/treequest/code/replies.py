@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 _OPENING_FENCE = re.compile(
@@ -18,14 +19,14 @@ _LONG_STRING = re.compile(
 # What models put beside a program: how to run it, and what it prints.
 _SHELL = {"bash", "sh", "shell"}
 _TEXT = {"text", "plaintext"}
-_ASIDES = {*_SHELL, *_TEXT, "console", "output", "diff"}
+ASIDES = {*_SHELL, *_TEXT, "console", "output", "diff"}
 _LABELS_BY_SUFFIX = {".sh": _SHELL, ".bash": _SHELL, ".txt": _TEXT}
 DEFINITION = re.compile(
     r"^[ \t]*+(?:(?:async|export|pub) )*+(?:def|class|fn|func|function) ([^\W_]\w*)", re.MULTILINE
 )
 
 
-@dataclass(frozen=True)
+@dataclass
 class Block:
     """A fenced block. `intro` is the prose since the last one, and `info` follows the fence."""
 
@@ -34,6 +35,16 @@ class Block:
     intro: str = ""
     info: str = ""
     closed: bool = False
+    # The next fence is bare, so it could as well close an inner block that this one's end opened.
+    may_go_on: bool = False
+
+    @cached_property
+    def names(self) -> set[str]:
+        return defined(self.code)
+
+    @cached_property
+    def needed(self) -> set[str]:
+        return entry_points(self.code) - {"main"}
 
 
 def extract_code(reply: str, *, other_than: str | None = None, suffix: str = "") -> str:
@@ -60,9 +71,9 @@ def final_version(blocks: list[Block], old: str, suffix: str) -> Block:
 
     def rank(block: Block) -> tuple[bool, ...]:
         code = block.code.strip()
-        names = {name for name in defined(code) if not re.match("[Tt]est|main$", name)}
+        names = {name for name in block.names if not re.match("[Tt]est|main$", name)}
         return (
-            block.label not in _ASIDES - own_labels,
+            block.label not in ASIDES - own_labels,
             code != old,
             block.label in own_labels,
             any(not old or name in old_words for name in names),
@@ -79,25 +90,29 @@ def final_version(blocks: list[Block], old: str, suffix: str) -> Block:
 
 def _supersedes(later: Block, earlier: Block) -> bool:
     """Whether `later` is a new version, and not an excerpt from `earlier` or an example."""
-    if names := defined(earlier.code):
-        if shared := names & defined(later.code):
-            needed = entry_points(earlier.code) - {"main"}
-            return needed <= shared and (shared == names or later.code not in earlier.code)
+    announced = bool(re.search(r"(?i)\b(final|corrected|fixed|instead|rather)\b", later.intro))
+    if shared := later.names & earlier.names:
+        is_excerpt = shared != earlier.names and later.code in earlier.code
+        return not is_excerpt and (announced or earlier.needed <= shared)
+    if earlier.names:
         return len(later.code) >= len(earlier.code)
     if earlier.label and not later.label:
         return False
-    announced = re.search(r"(?i)\b(final|corrected|fixed|instead|rather)\b", later.intro)
-    return bool(announced) or 2 * len(later.code) > len(earlier.code)
+    return announced or 2 * len(later.code) > len(earlier.code)
 
 
 def read_blocks(reply: str, old: str = "") -> list[Block]:
     """The reply's fenced blocks. `old` tells which fences are the file's."""
     old_pairs = set(pairwise(old.split("\n")))
-    blocks = []
+    blocks: list[Block] = []
     prose = []
+    last_fence = None
     lines = iter(reply.removesuffix("\n").split("\n"))
     for line in lines:
         if opening := _OPENING_FENCE.fullmatch(line):
+            if blocks and opening["fence"] == last_fence and not opening["info"]:
+                blocks[-1].may_go_on = True
+            last_fence = opening["fence"]
             code, closed = _read_code(lines, opening["indent"], opening["fence"], old_pairs)
             intro = "\n".join([*prose, opening["intro"] or ""])
             if code.strip():

@@ -64,6 +64,11 @@ impl Edit {
             }
             return Err("searches for nothing. To add lines, include a line beside them.".into());
         }
+        if lines.is_empty() {
+            return Err(
+                "is for a file that is empty or does not exist. Give its whole path.".into()
+            );
+        }
         let is_there = |&start: &usize| lines.get(start..start + self.old.len()) == Some(&self.old);
         if let Some(start) = stated_start.filter(is_there) {
             return Ok(start);
@@ -143,9 +148,8 @@ impl Edit {
         let least_width = others.map(|line| width(line)).min();
         // The new lines may be right as they are: all of them, or all but the first.
         let all_may_be_right = first_shift != 0 && width(&self.new[first]) != old_width;
-        let others_may_be_right = other_shifts.is_empty()
-            && shift > 0
-            && least_width.is_some_and(|least| least >= old_width + shift);
+        let others_may_be_right =
+            other_shifts.is_empty() && old_width == 0 && least_width.is_some_and(|least| least > 0);
         let others_may_be_off =
             shift != first_shift && least_width.is_some_and(|least| least <= old_width);
         if all_may_be_right || others_may_be_right || others_may_be_off {

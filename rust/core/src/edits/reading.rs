@@ -2,9 +2,12 @@
 
 use super::{Edit, FORMAT};
 
-/// The edits of a reply that has plain line feeds, and the rest of it. There each edit leaves a line
-/// with a zero byte, and a diff that removes a file `DELETE name`.
-/// What looks like an edit and is in one of `files` is text.
+const NO_FILE: &str = "/dev/null";
+
+/// The edits of a reply that has plain line feeds, and the rest of it.
+///
+/// In the rest, each edit leaves a line with a zero byte, and a diff that removes a file leaves
+/// `DELETE name`. What looks like an edit and is in one of `files` is only text.
 pub fn read(reply: &str, files: &[&str]) -> Result<(Vec<Edit>, String), String> {
     let lines: Vec<&str> = reply.lines().collect();
     let mut reader = Reader { lines: &lines, ..Reader::default() };
@@ -27,7 +30,7 @@ pub fn read(reply: &str, files: &[&str]) -> Result<(Vec<Edit>, String), String> 
         } else {
             reader.pass_over(line);
             if line.trim_end() == "```diff" && starts_bare_hunk(reader.lines) {
-                reader.read_hunk(None);
+                reader.read_diff();
             }
         }
     }
@@ -89,16 +92,21 @@ impl Reader<'_> {
 
     fn read_diff(&mut self) {
         let mut removed = None;
-        if starts_header(self.lines) {
-            let before = name_in_header(self.lines[0]);
-            let after = name_in_header(self.lines[1]);
+        if has_names(self.lines) {
+            let mut before = name_in_header(self.lines[0]);
+            let mut after = name_in_header(self.lines[1]);
+            let has_prefix = |name: &str, prefix| name.starts_with(prefix) || name == NO_FILE;
+            if has_prefix(before, "a/") && has_prefix(after, "b/") {
+                before = before.strip_prefix("a/").unwrap_or(before);
+                after = after.strip_prefix("b/").unwrap_or(after);
+            }
             self.intro = after.to_owned();
-            removed = (after == "/dev/null").then_some(before);
+            removed = (after == NO_FILE).then_some(before);
             self.lines = &self.lines[2..];
         }
-        let ranges = ranges(self.lines[0]);
-        self.lines = &self.lines[1..];
-        self.read_hunk(ranges);
+        let heading = self.lines.first().filter(|line| starts_hunk(line));
+        self.lines = &self.lines[usize::from(heading.is_some())..];
+        self.read_hunk(heading.and_then(|line| ranges(line)));
         if let Some(name) = removed {
             self.edits.pop();
             self.rest.extend(["DELETE ", name, "\n"]);
@@ -177,9 +185,12 @@ fn is_fence(line: &str) -> bool {
     line.starts_with("```") || line.starts_with("~~~")
 }
 
+fn has_names(lines: &[&str]) -> bool {
+    matches!(lines, [before, after, ..] if before.starts_with("--- ") && after.starts_with("+++ "))
+}
+
 fn starts_header(lines: &[&str]) -> bool {
-    matches!(lines, [before, after, hunk, ..]
-        if before.starts_with("--- ") && after.starts_with("+++ ") && starts_hunk(hunk))
+    has_names(lines) && lines.get(2).is_some_and(|line| starts_hunk(line))
 }
 
 fn starts_hunk(line: &str) -> bool {
