@@ -16,6 +16,7 @@ __all__ = [
     "MEASURING_ACTION",
     "REFUSAL_PATIENCE",
     "Account",
+    "ActionSummary",
     "Edit",
     "Mark",
     "Node",
@@ -24,6 +25,7 @@ __all__ = [
     "Rows",
     "Run",
     "Simulation",
+    "Summary",
     "Tree",
     "__version__",
     "accounts",
@@ -36,10 +38,12 @@ __all__ = [
     "best_estimated",
     "best_since",
     "call_of_node",
+    "call_order",
     "call_rows",
     "calls_alone",
     "check_result",
     "children_between",
+    "chosen_answers",
     "commit",
     "continues",
     "count_children",
@@ -58,10 +62,12 @@ __all__ = [
     "has_calls",
     "has_free_slot",
     "import_tree",
-    "last_result_at",
     "list_children",
+    "mean_curves",
+    "mean_results",
     "metric",
     "metric_by_node",
+    "metric_names",
     "new_tree",
     "new_trial_id",
     "now_text",
@@ -69,9 +75,9 @@ __all__ = [
     "propose",
     "queue_is_filled",
     "queued_nodes",
-    "reaches",
     "read_edits",
     "record_columns",
+    "record_of",
     "recorded",
     "restarts_history",
     "restore_node",
@@ -313,6 +319,89 @@ def call_of_node(tree: Tree[Any], expand_idx: int) -> int | None: ...
 def backoff_seconds(attempt: int, retry_after: float | None = None) -> float: ...
 def accounts(tree: Tree[Any]) -> list[Account]: ...
 
+# Totals and curves.
+@final
+class ActionSummary:
+    @property
+    def name(self) -> str: ...
+    @property
+    def calls(self) -> int: ...
+    @property
+    def failures(self) -> int: ...
+    @property
+    def unscored(self) -> int: ...
+    @property
+    def lost(self) -> int: ...
+    @property
+    def scored(self) -> int: ...
+    @property
+    def wins(self) -> int: ...
+    @property
+    def cost(self) -> float: ...
+    @property
+    def mean(self) -> float | None: ...
+    @property
+    def best(self) -> float | None: ...
+
+@final
+class Summary:
+    def __new__(
+        cls, tree: Tree[Any], target_score: float | None = None, is_running: bool = False
+    ) -> Self: ...
+    @staticmethod
+    def merged(summaries: Iterable[Summary]) -> Summary: ...
+    @property
+    def searches(self) -> int: ...
+    @property
+    def nodes(self) -> int: ...
+    @property
+    def calls(self) -> int: ...
+    @property
+    def running(self) -> int: ...
+    @property
+    def failures(self) -> int: ...
+    @property
+    def unscored(self) -> int: ...
+    @property
+    def lost(self) -> int: ...
+    @property
+    def unanswered(self) -> int: ...
+    @property
+    def cost(self) -> float: ...
+    @property
+    def unreported_cost(self) -> float: ...
+    @property
+    def solved(self) -> int | None: ...
+    @property
+    def best(self) -> float | None: ...
+    @property
+    def missing(self) -> float | None: ...
+    @property
+    def last_result_at(self) -> float | None: ...
+    @property
+    def minimizes(self) -> bool | None: ...
+    @property
+    def actions(self) -> list[ActionSummary]: ...
+
+def call_order(trees: Sequence[Tree[Any]]) -> list[tuple[int, int]]: ...
+def metric_names(trees: Sequence[Tree[Any]]) -> list[str]: ...
+def mean_curves(
+    trees: Sequence[Sequence[Any]],
+    in_step: bool,
+    metric: str | None,
+    top: int,
+    lower_is_better: bool,
+    missing: float | None,
+    most_points: int | None,
+) -> list[dict[str, Any]]: ...
+def chosen_answers(
+    tree: Tree[Any], points: int, money: float | None
+) -> list[tuple[int, float, Any]]: ...
+def mean_results(
+    algorithms: Sequence[Sequence[Sequence[tuple[int, float]]]], points: int, lower_is_better: bool
+) -> list[tuple[list[float], list[float]]]: ...
+def record_of(tree: Tree[Any]) -> tuple[str, list[tuple[int, float | None]]]: ...
+
 # Rendering.
 @final
 class Rows:
@@ -328,9 +417,7 @@ def record_columns(
     tree: Tree[Any], first_row: int, first_end: int
 ) -> tuple[dict[str, list[Any]], list[dict[str, Any]], list[dict[str, Any]], int]: ...
 def estimate_columns(tree: Tree[Any]) -> dict[str, list[Any]]: ...
-def reaches(tree: Tree[Any], target: float) -> bool: ...
 def has_calls(tree: Tree[Any]) -> bool: ...
-def last_result_at(tree: Tree[Any]) -> float | None: ...
 def emit(
     write: Callable[[bytes], object],
     value: object,
@@ -363,6 +450,10 @@ class Replay:
     def prices(self) -> list[float] | None: ...
     @property
     def scores(self) -> list[float]: ...
+    @property
+    def noisy_range(self) -> tuple[float, float] | None: ...
+    def true_score(self, state: int) -> float | None: ...
+    def measure(self, state: int, seed: int) -> tuple[int, float | None, float | None]: ...
     def rank(self, score: float) -> float: ...
     def call(
         self, parent: int | None, action: int, seed: int

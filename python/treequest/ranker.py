@@ -1,7 +1,5 @@
 """Picking the best answers out of a search."""
 
-import math
-from collections.abc import Iterable
 from operator import itemgetter
 from typing import Any, TypeVar
 
@@ -90,8 +88,3 @@ def _top_estimates(
 
 def _too_few(k: int, count: int) -> RuntimeError:
     return RuntimeError(f"cannot extract top-{k} states from a search that has {count}")
-
-
-def value_if_missing(values: Iterable[float], lower_is_better: bool) -> float:
-    """What a search with no answer counts as: the worst value, and when maximising at most 0."""
-    return max(values, default=math.nan) if lower_is_better else min([0.0, *values])

@@ -43,7 +43,7 @@ def test_show_and_render_read_a_running_search_without_unpickling(tmp_path):
         return tq.Outcome(Trap("line one\n\x1b[2Jline two"), 0.25 * (len(shown) + 1), cost=1.5)
 
     tq.search({"small": generate}, budget=2, checkpoint=path, on_result=look)
-    assert "2 nodes from 2 calls (0 running, 0 failed), cost 3" in shown[1]
+    assert "2 nodes, 2 calls, 0 failed, cost 3" in shown[1]
     assert ["small", "2", "0", "0.375", "0.5", "3"] in map(str.split, shown[1].splitlines())
     assert "1. score 0.5" in shown[1] and "   line one\n   \\x1b[2Jline two" in shown[1]
     assert "line one" in json.loads((tmp_path / "tree.json").read_text())["nodes"][2]["state_repr"]
@@ -89,9 +89,9 @@ tq.search(generate, budget=9, concurrency=4, checkpoint={str(tmp_path / "run.db"
             alive = command("show", tmp_path / "run.db")
         finally:
             search.kill()
-    assert "(4 running, 0 failed)" in alive and "Status: running, last result" in alive
+    assert "6 calls, 0 failed, 4 running," in alive and "Status: running, last result" in alive
     killed = command("show", tmp_path / "run.db")
-    assert "(0 running, 0 failed, 4 lost)" in killed and "Status: not running, last" in killed
+    assert "6 calls, 0 failed, 4 lost," in killed and "Status: not running, last" in killed
 
 
 def test_show_uses_the_users_numbers_and_suits_any_pipe(tmp_path):
@@ -148,7 +148,8 @@ def test_a_task_picks_one_of_several_searches(tmp_path):
     for task in ["sort", "sort quickly", {"id": 7}]:
         tq.search(lambda _, task=task: (f"for {task}", 0.5), budget=1, checkpoint=path, task=task)
     overview = command("show", path)
-    assert overview.startswith("3 searches, mean best 0.5, 3 calls") and '#3 {"id": 7}' in overview
+    assert overview.startswith("3 searches, mean best score 0.5, 3 calls")
+    assert '#3 {"id": 7}' in overview
     for task, answer in [("sort", "sort\n"), ("QUICK", "sort quickly"), ("#3", "{'id': 7}")]:
         assert f"   for {answer}" in command("show", path, "--task", task)
     assert "2 searches that match" in command("show", path, "--task", "so")
@@ -159,22 +160,23 @@ def test_a_task_picks_one_of_several_searches(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("direction", "mean", "shown"),
+    ("direction", "shown"),
     [
-        ("maximize", "2.00001", "2.00001, counting 1 with no score as 0"),
-        ("minimize", "3.33335", "3.33335 (lower is better), counting 1 with no score as 4.00003"),
+        ("maximize", "2.00001, counting 1 with no score as 0"),
+        ("minimize", "3.33335 (lower is better), counting 1 with no score as 4.00003"),
     ],
 )
-def test_the_overview_agrees_with_the_result(direction, mean, shown, tmp_path):
+def test_the_overview_agrees_with_the_result(direction, shown, tmp_path):
     path, scores = tmp_path / "set.db", {"a": 2, "b": 4.00003, "c": None}
     problems = {name: lambda _, it=it: ("", it) for name, it in scores.items()}
     result = tq.search_many(problems, budget=3, direction=direction, checkpoint=path)
-    assert f"mean best score {mean}," in str(result)
-    assert command("show", path).startswith(f"3 searches, mean best {shown}, 3 calls\n")
+    calls = "3 calls, 0 failed, 1 unscored, cost 0"
+    assert str(result) == f"3 problems, mean best score {shown}\n{calls}; stopped by budget"
+    assert command("show", path).startswith(f"3 searches, mean best score {shown}, {calls}\n")
 
     [opposite] = {"maximize", "minimize"} - {direction}
     tq.search(problems["a"], budget=1, direction=opposite, checkpoint=path, task="d")
-    assert command("show", path).startswith("4 searches, 1 with no score, 4 calls\n")
+    assert command("show", path).startswith("4 searches, 1 with no score, 4 calls,")
 
 
 def test_the_overview_counts_lost_calls_after_a_resume(tmp_path):
@@ -185,7 +187,7 @@ problems = {{"a": lambda _: tq.Outcome("", 0.5, 0.25), "b": lambda _: os._exit(0
 tq.search_many(problems, budget=2, checkpoint={str(path)!r})
 """
     run_python("-c", program)
-    assert "2 calls, 1 lost, cost 0.25" in command("show", path)
+    assert "2 calls, 0 failed, 1 lost, cost 0.25, and about 0.25" in command("show", path)
     problems = dict.fromkeys("ab", lambda _: tq.Outcome("", 0.5, 0.25))
     result = tq.search_many(problems, budget=4, checkpoint=path)
     assert (result.lost_calls, result.unreported_cost) == (1, 0.25)
@@ -205,7 +207,7 @@ def test_one_search_of_many_is_read_alone(tmp_path, monkeypatch):
 
     monkeypatch.setattr(FollowedSearch, "take", spy)
     shown = command("show", path, "--task", "b")
-    assert "4 nodes from 4 calls" in shown and "Task: b" in shown and "   for b" in shown
+    assert "4 nodes, 4 calls" in shown and "Task: b" in shown and "   for b" in shown
     for name in ("render", "export"):
         written = Path(command(name, path, "--task", "b").strip())
         assert written.read_text("utf-8").count("for b") == 4
@@ -275,6 +277,10 @@ def test_export_keeps_text_as_text(result, tmp_path):
     rows = list(map(json.loads, (tmp_path / "calls.jsonl").read_bytes().splitlines()))
     assert [row["answer"] for row in rows[:6]] == ANSWERS
     for row, record in zip(rows, result.records, strict=True):
+        node = (
+            (None, None) if record.node is None else (result.tree.get_node(record.node).depth, -0.5)
+        )
+        assert (row.pop("depth"), row.pop("estimate"), row.pop("estimate_error")) == (*node, None)
         assert row == {**asdict(record), "task": "=task", "answer": row["answer"]}
     assert ".csv or .jsonl" in command("export", tmp_path / "run.db", "-o", tmp_path / "calls.xls")
 

@@ -295,7 +295,7 @@ def test_the_summary_the_table_and_the_plot(tmp_path):
     result = tq.search_many(problems, budget=3, target_score=1)
     assert str(result).splitlines() == [
         "2 problems, 1 solved, mean best score 0.5, counting 1 with no score as 0",
-        "3 calls, 0 failed, cost 3; stopped by budget",
+        "3 calls, 0 failed, 2 unscored, cost 3; stopped by budget",
         "",
         "| action | calls | cost | solved |",
         "| ------ | ----- | ---- | ------ |",

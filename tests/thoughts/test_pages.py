@@ -60,7 +60,7 @@ def test_the_commands_read_a_workflows_checkpoint(tmp_path, monkeypatch):
     assert "no conclusion yet.\nIt reached its budget" in command("show", "bread.db")
     deliberate(CASE, LENSES, Panel(), checkpoint="bread.db")
     shown = command("show", "bread.db")
-    assert shown.startswith("Deliberation: 4 nodes from 10 calls")
+    assert shown.startswith("Deliberation: 4 nodes, 10 calls")
     assert shown.index("Summary: summary-of-heat") < shown.index("name-of-heat (heat, kept)")
     command("render", "bread.db")
     page = (tmp_path / "bread.html").read_text("utf-8")

@@ -178,7 +178,8 @@ def test_the_overview_leads_to_each_search(live, path, serve, visit):
     page = visit(serve() if live else path.with_suffix(".html").as_uri())
     totals, tasks = page.locator("#overview-totals"), page.locator("#searches a")
     expect(totals).to_have_text(
-        "3 searches, 1 solved, mean best 0.5, counting 1 with no score as 0, 5 calls, cost 1.25"
+        "3 searches, 1 solved, mean best score 0.5, counting 1 with no score as 0, "
+        "5 calls, 0 failed, 2 unscored, cost 1.25"
     )
     page.click("#searches >> text=Best")
     page.click("#searches >> text=Best")

@@ -4,10 +4,11 @@ import json
 import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from treequest.bench.catalogue import AB_MCTS
 from treequest.bench.curve import Curve
-from treequest.plotting import figure_class
+from treequest.plotting import draw_band, new_figure
 from treequest.store.database import PathLike
 from treequest.tables import markdown
 
@@ -55,7 +56,8 @@ class Comparison:
 
     def _rows(self, target: float | None) -> list[tuple[Curve, float]]:
         return [
-            (it, self.default_target(it.task) if target is None else target) for it in self.curves
+            (curve, self.default_target(curve.task) if target is None else target)
+            for curve in self.curves
         ]
 
     def _decimal_places(self, task: str) -> int:
@@ -114,31 +116,23 @@ class Comparison:
         ]
         Path(path).write_text(json.dumps({**vars(self), "curves": curves}) + "\n")
 
-    def plot(self, path: PathLike) -> None:
-        """Draws best score against spend, one panel per task. It needs Matplotlib."""
+    def plot(self, path: PathLike | None = None) -> Any:
+        """Draws best score against spend, a panel per task, and returns the Matplotlib figure."""
         columns = min(len(self.tasks), math.ceil(math.sqrt(len(self.tasks))) + 1)
         rows = math.ceil(len(self.tasks) / columns)
-        figure = figure_class()(
-            figsize=(max(3.4 * columns, 6.5), 2.7 * rows + 1), layout="constrained"
-        )
+        figure = new_figure(max(3.4 * columns, 6.5), 2.7 * rows + 1)
         for number, task in enumerate(self.tasks, 1):
             axes = figure.add_subplot(rows, columns, number)
             for curve in (curve for curve in self.curves if curve.task == task):
                 spends = [curve.step * point for point in range(1, len(curve.mean) + 1)]
-                [line] = axes.plot(spends, curve.mean, label=curve.algorithm.replace("$", r"\$"))
-                bands = [
-                    (mean - gap, mean + gap)
-                    for mean, gap in zip(curve.mean, curve.margin, strict=True)
-                ]
-                axes.fill_between(
-                    spends, *zip(*bands, strict=True), color=line.get_color(), alpha=0.18, lw=0
-                )
+                draw_band(axes, curve.algorithm, spends, curve.mean, curve.margin)
             axes.set_title(self.label(task), fontsize=10, parse_math=False)
             axes.set_xlabel("cost" if curve.money else "calls")
-            axes.grid(alpha=0.25)
         figure.legend(handles=axes.lines, loc="outside upper center", ncols=min(2 * columns + 1, 7))
         figure.supylabel("mean best score, with 95% band")
-        figure.savefig(path, dpi=110)
+        if path is not None:
+            figure.savefig(path)
+        return figure
 
 
 def _spend_text(curve: Curve, target: float) -> str:

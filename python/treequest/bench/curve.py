@@ -1,13 +1,11 @@
 """One algorithm's mean result on one task, against what it has spent."""
 
-import math
-from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from treequest.bench.play import Plays
+from treequest import _core
+from treequest.bench.play import Plays, Terms
 from treequest.bench.tasks.task import Task
-from treequest.ranker import value_if_missing
 
 
 @dataclass(frozen=True)
@@ -49,8 +47,8 @@ class Curve:
         In a comparison by money, each equal part of the money counts as a call.
         """
         least = self.sign * target - 1e-12 * abs(target)
-        earlier = bisect_left(self.mean, least, key=lambda mean: self.sign * mean)
-        return earlier + 1 if earlier < len(self.mean) else None
+        reached = (calls for calls, mean in enumerate(self.mean, 1) if self.sign * mean >= least)
+        return next(reached, None)
 
     def cost_to(self, target: float) -> float | None:
         """The money after which the mean best score reaches `target`, if it does."""
@@ -72,26 +70,22 @@ class Curve:
 
 
 def curves_of(
-    name: str, task: Task, plays: Mapping[str, Sequence[Plays]], money: float | None
+    name: str, task: Task, plays: Mapping[str, Sequence[Plays]], terms: Terms
 ) -> Iterator[Curve]:
     """One for each algorithm. A search with no score yet counts as the worst result of them all."""
-    # Only here, so that commands which compare nothing start without NumPy.
-    import numpy
-
     minimize = task.direction == "minimize"
-    tables = [numpy.concatenate([it.curves for it in batches]) for batches in plays.values()]
-    results = numpy.unique(tables)
-    missing = value_if_missing(results[~numpy.isnan(results)].tolist() or [0.0], minimize)
-    for (algorithm, batches), table in zip(plays.items(), tables, strict=True):
-        best = numpy.nan_to_num(table, nan=missing)
+    results = [[seed for batch in batches for seed in batch.results] for batches in plays.values()]
+    means = _core.mean_results(results, terms.budget, minimize)
+    for (algorithm, batches), (mean, margin) in zip(plays.items(), means, strict=True):
+        calls = sum(batch.calls for batch in batches)
         yield Curve(
             name,
             algorithm,
-            best.mean(axis=0).tolist(),
-            (1.96 * best.std(axis=0) / math.sqrt(max(len(best) - 1, 1))).tolist(),
-            sum(it.seconds for it in batches) / max(sum(it.calls for it in batches), 1),
+            mean,
+            margin,
+            sum(batch.seconds for batch in batches) / max(calls, 1),
             max(batch.peak_bytes or 0 for batch in batches) or None,
-            money,
+            terms.money,
             -1 if minimize else 1,
             task.rank is not None,
         )

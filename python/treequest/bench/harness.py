@@ -81,7 +81,7 @@ def compare(
     with closing(_run(jobs, workers, progress)) as played:
         for name, task in chosen.items():
             plays = {algorithm: [next(played) for _ in batches] for algorithm in algorithms}
-            curves += curves_of(name, task, plays, terms[name].money)
+            curves += curves_of(name, task, plays, terms[name])
     simulated = [name for name, task in chosen.items() if task.simulated]
     return Comparison(curves, seeds, concurrency, simulated)
 
@@ -127,7 +127,7 @@ def _run(jobs: list[Job], workers: int, progress: bool | None) -> Generator[Play
     try:
         for plays in played:
             if bar is not None:
-                bar.update(len(plays.curves))
+                bar.update(len(plays.results))
             yield plays
     finally:
         if pool:

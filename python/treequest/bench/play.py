@@ -1,17 +1,17 @@
 """Plays one algorithm on one task: the runner, on a simulated clock, so that nothing waits."""
 
-import math
 import random
 import sys
 import time
-from collections.abc import Sequence
-from itertools import accumulate
+from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
+from treequest import _core
 from treequest.algos.base import Algorithm
 from treequest.algos.native import NativeAlgorithm
 from treequest.bench.tasks.task import Task
-from treequest.calls.records import CallRecord
+from treequest.calls.records import Records
 from treequest.calls.simulation import SimulatedWorkers
 from treequest.errors import InvalidResultError
 from treequest.run.entry import open_search
@@ -30,8 +30,8 @@ class Terms(NamedTuple):
 
 
 class Plays(NamedTuple):
-    curves: list[list[float]]
-    """For each seed, the best result at each point of the budget, or NaN before the first."""
+    results: list[list[tuple[int, float]]]
+    """For each seed, each change of its result, with the point of the budget that paid for it."""
     seconds: float
     """Spent outside the generators."""
     calls: int
@@ -39,19 +39,21 @@ class Plays(NamedTuple):
 
 
 def play(algorithm: Algorithm[Any, Any], task: Task, seeds: range, terms: Terms) -> Plays:
-    curves, seconds, calls = [], 0.0, 0
+    results = []
+    seconds = 0.0
+    calls = 0
     for seed in seeds:
-        ended, elapsed = _search(algorithm, task, seed, terms)
-        curves.append(_curve(ended, task, terms))
-        seconds += elapsed - sum(it.seconds or 0.0 for it in ended)
-        calls += len(ended)
-    return Plays(curves, seconds, calls, peak_bytes())
+        records, elapsed = _search(algorithm, task, seed, terms)
+        results.append(list(_results(records.tree, task, terms)))
+        seconds += elapsed - sum(record.seconds or 0.0 for record in records)
+        calls += len(records)
+    return Plays(results, seconds, calls, peak_bytes())
 
 
 def _search(
     algorithm: Algorithm[Any, Any], task: Task, seed: int, terms: Terms
-) -> tuple[list[CallRecord], float]:
-    """The calls in the order that they ended, and the seconds taken."""
+) -> tuple[Records, float]:
+    """Its calls, and the seconds taken."""
     latency = random.Random(f"latency {seed}").lognormvariate
     workers = SimulatedWorkers(lambda call: latency(0, _LATENCY_SPREAD))
     options = {
@@ -66,7 +68,11 @@ def _search(
         "grace": 0,
         "progress": False,
     }
-    generate, started = task.make(random.Random(seed)), time.perf_counter()
+    rng = random.Random(seed)
+    if task.rescore:
+        options["rescore"] = partial(task.rescore, rng)
+    generate = task.make(rng)
+    started = time.perf_counter()
     session = open_search("compare", generate, options, workers=workers)
     try:
         with session.running() as runner:
@@ -76,29 +82,14 @@ def _search(
             raise
         message = f"{error}. A task gives it as bench.Task(make, score_range=(low, high))"
         raise InvalidResultError(message) from None
-    elapsed, records = time.perf_counter() - started, list(session.result.records)
-    ended = (records[ticket - 1] for ticket in workers.returned)
-    return [it for it in ended if it.status != "refused"], elapsed
+    return session.result.records, time.perf_counter() - started
 
 
-def _curve(ended: Sequence[CallRecord], task: Task, terms: Terms) -> list[float]:
-    better = max if task.direction == "maximize" else min
-    spends = accumulate(1.0 if terms.money is None else call.cost or 0.0 for call in ended)
-    step = 1.0 if terms.money is None else terms.money / terms.budget
-    arrivals = [(0, score) for _, score in task.start if score is not None]
-    for call, spent in zip(ended, spends, strict=True):
-        # An answer counts from the first point that pays for it, whatever the rounding of the sum.
-        point = max(math.ceil(spent / step - 1e-9) - 1, 0)
-        if call.score is not None and call.kind == "generate" and point < terms.budget:
-            arrivals.append((point, call.score))
-    if task.rank:
-        arrivals = [(point, task.rank(score)) for point, score in arrivals]
-    points: list[float] = []
-    best = math.nan
-    for point, result in arrivals:
-        points += [best] * (point - len(points))
-        best = result if math.isnan(best) else better(result, best)
-    return points + [best] * (terms.budget - len(points))
+def _results(tree: _core.Tree[Any], task: Task, terms: Terms) -> Iterator[tuple[int, float]]:
+    for point, score, node in _core.chosen_answers(tree, terms.budget, terms.money):
+        if task.true_score:
+            score = task.true_score(tree.get_node(node).state)
+        yield point, task.rank(score) if task.rank else score
 
 
 def peak_bytes() -> int | None:

@@ -16,7 +16,7 @@ from treequest.bench.tasks.replayed import recorded, replay_search
 from treequest.bench.timing import time_searches, timing_table
 from treequest.cli.searches import chosen_search
 from treequest.cli.terminal import errors_as_messages
-from treequest.plotting import figure_class
+from treequest.plotting import new_figure
 from treequest.store.database import is_sqlite
 from treequest.store.following import Follower
 
@@ -91,7 +91,7 @@ def _check_outputs(json_path: Path | None, plot: Path | None) -> None:
         if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
             raise click.UsageError(f"--plot must end in .png, .svg or .pdf, not {plot.name}")
         try:
-            figure_class()
+            new_figure(1, 1)
         except ImportError as error:
             raise click.ClickException(str(error)) from error
 

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 import click
 
-from treequest.calls.records import FIELDS, Records, flat_columns
+from treequest.calls.records import Records, flat_columns
 from treequest.cli.searches import (
     checkpoint_argument,
     default_basename,
@@ -19,6 +19,8 @@ from treequest.cli.searches import (
 )
 from treequest.cli.terminal import echo, errors_as_messages
 from treequest.redaction import printable
+from treequest.run.curves import Entry
+from treequest.run.loading import name_of
 from treequest.store.following import FollowedSearch
 from treequest.vis.errors import VisualizationError
 from treequest.vis.renderers.data import write_data
@@ -26,6 +28,8 @@ from treequest.vis.renderers.output import open_output
 
 # What makes a spreadsheet run a cell as a formula, in the narrow and the full-width forms.
 _FORMULA = re.compile("\\s*[=+\\-@\uff1d\uff0b\uff0d\uff20]|[\t\n]")
+# A record's own `error` is that of a failed call.
+_NODE_COLUMNS = {"depth": "depth", "estimate": "estimate", "estimate_error": "error"}
 
 
 @click.command()
@@ -52,12 +56,17 @@ def export(checkpoint: Path, task: str | None, output: str | None) -> None:
 
 
 def _table(search: FollowedSearch) -> dict[str, list[Any]]:
-    """The search's calls, each with its task and with its answer's text."""
-    texts = [text for text, _ in search.tree.get_state_score_pairs()]
+    """The search's calls, each with its task and with what is known of its answer."""
     table = Records(search.tree).nested_columns()
-    answers = zip(table["node"], table["answer"], strict=True)
-    table["answer"] = [answer if node is None else texts[node] for node, answer in answers]
-    return {"task": [search.task] * len(table["call"]), **table}
+    nodes = [None if number is None else search.tree.get_node(number) for number in table["node"]]
+    answers = zip(nodes, table["answer"], strict=True)
+    table["answer"] = [answer if node is None else node.state for node, answer in answers]
+    for column, field in _NODE_COLUMNS.items():
+        table[column] = [getattr(node, field, None) for node in nodes]
+    names = {"task": search.task}
+    if isinstance(entry := name_of(search), Entry):
+        names |= entry._asdict()
+    return {column: [name] * len(nodes) for column, name in names.items()} | table
 
 
 def _write_lines(file: BinaryIO, searches: list[FollowedSearch]) -> None:
@@ -68,10 +77,11 @@ def _write_lines(file: BinaryIO, searches: list[FollowedSearch]) -> None:
 
 
 def _write_csv(file: BinaryIO, searches: list[FollowedSearch]) -> None:
-    whole: dict[str, list[Any]] = {name: [] for name in ["task", *FIELDS]}
-    for table in map(_table, searches):
-        for name, column in table.items():
-            whole[name] += column
+    tables = list(map(_table, searches))
+    whole = {
+        name: [cell for table in tables for cell in table.get(name, [None] * len(table["call"]))]
+        for name in max(tables, key=len)
+    }
     columns = flat_columns(whole)
     # Excel takes a file for UTF-8 only if it starts with the byte order mark.
     text = io.TextIOWrapper(file, "utf-8-sig", newline="")
@@ -85,6 +95,6 @@ def _as_text(column: list[Any]) -> list[Any]:
     """An apostrophe goes before any text that a spreadsheet would run."""
     if str not in set(map(type, column)):
         return column
-    cleaned = {text: printable(text) for text in set(column) if text}
-    guarded = {it: f"'{text}" if _FORMULA.match(text) else text for it, text in cleaned.items()}
-    return list(map(guarded.get, column))
+    cleaned = {text: printable(text) for text in set(column) if isinstance(text, str)}
+    guarded = {raw: f"'{text}" if _FORMULA.match(text) else text for raw, text in cleaned.items()}
+    return list(map(guarded.get, column, column))

@@ -39,9 +39,9 @@ def chosen_search(file: Follower, task: str | None) -> FollowedSearch | None:
     if task is None:
         return searches[0] if len(searches) == 1 else None
     found = (
-        [it for it in searches if it.task == task]
-        or [it for it in searches if task == f"#{it.number}"]
-        or [it for it in searches if task.casefold() in (it.task or "").casefold()]
+        [search for search in searches if search.task == task]
+        or [search for search in searches if task == f"#{search.number}"]
+        or [search for search in searches if task.casefold() in (search.task or "").casefold()]
     )
     if len(found) == 1:
         return found[0]
@@ -49,7 +49,7 @@ def chosen_search(file: Follower, task: str | None) -> FollowedSearch | None:
     choices = found or searches
     listed = choices[:_LISTED]
     labels = task_labels(listed, 70)
-    lines = [f"  #{it.number}  {label}" for it, label in zip(listed, labels, strict=True)]
+    lines = [f"  #{search.number}  {label}" for search, label in zip(listed, labels, strict=True)]
     if len(choices) > _LISTED:
         lines.append(f"  and {len(choices) - _LISTED:,} more")
     raise CheckpointError("\n".join([f"{file.path} has {problem} {task!r}; choose from:", *lines]))
@@ -57,7 +57,7 @@ def chosen_search(file: Follower, task: str | None) -> FollowedSearch | None:
 
 def task_labels(searches: Sequence[FollowedSearch], length: int) -> list[str]:
     """Tasks often open with the same instructions, which are dropped if they hide the rest."""
-    tasks = [it.task or "(no task)" for it in searches]
+    tasks = [search.task or "(no task)" for search in searches]
     labels = [short_label(task, length) for task in tasks]
     if len(set(labels)) == len(labels):
         return labels

@@ -1,21 +1,24 @@
-"""How a dataset's mean result grew with the calls made and the money spent."""
+"""How the mean result of many searches grew with the calls made and the money spent."""
 
-import math
-from bisect import insort
-from collections.abc import Collection, Iterator
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from typing import Any, NamedTuple
 
-import numpy
+from treequest import _checks, _core
+from treequest._core import Summary, Tree
+from treequest.plotting import draw_band, new_figure
+from treequest.store.database import PathLike, file_path
+from treequest.tables import Table
 
-from treequest.ranker import value_if_missing
-from treequest.run.result import SearchResult
+_PLOTTED_POINTS = 2000
 
 
 @dataclass(frozen=True)
 class Curve:
-    """Three columns, with a row before the first call and one after each call that ended.
+    """Columns with a row before the first call, and one after each call.
+
+    A dataset's `calls` and `cost` are its totals. An experiment's are those of one problem.
 
     >>> import treequest as tq
     >>> solve = lambda parent: tq.Outcome("an answer", 1.0, cost=0.5)
@@ -31,6 +34,11 @@ class Curve:
     mean: list[float]
     label: str
     lower_is_better: bool
+    margin: Sequence[float] = ()
+    """Half the width of the mean's 95% interval. A single search has none."""
+    against_best: float | None = None
+    """The last mean, less that of the algorithm which ended best."""
+    against_best_margin: float | None = None
 
     def calls_to(self, level: float) -> int | None:
         """The calls after which the mean was first this good, or `None` if it never was."""
@@ -47,92 +55,98 @@ class Curve:
         return f"Curve({self.label}: {self.mean[-1]:.6g} after {self.calls[-1]} calls)"
 
 
-class _Step(NamedTuple):
-    ended_at: float
-    cost: float
-    score: float | None
-    metrics: dict[str, float]
+class Entry(NamedTuple):
+    """The name of one search in an experiment."""
+
+    algorithm: str
+    seed: int
+    problem: Any
 
 
-def curve_of(
-    results: Collection[SearchResult[Any]],
-    minimize: bool,
-    metric: str | None,
-    k: int,
-    missing: float | None,
-) -> Curve:
-    rows: list[tuple[float, float, float, float]] = []
-    metric_names: set[str] = set()
-    for result in results:
-        before = math.nan
-        for ended_at, cost, value in _values(result, minimize, metric, k, metric_names):
-            rows.append((ended_at, cost, before, value))
-            before = value
-    if metric is not None and metric not in metric_names:
-        raise ValueError(f"no scored answer has the metric {metric!r}, only {sorted(metric_names)}")
-    table = numpy.array(rows).reshape(-1, 4)
-    ended, costs, old, new = table[numpy.argsort(table[:, 0], kind="stable")].T
-    lower_is_better = minimize and metric is None
-    if missing is None:
-        missing = value_if_missing(new[~numpy.isnan(new)].tolist(), lower_is_better)
-    means = _running_means(old, new, missing, len(results))
-    given = int(numpy.count_nonzero(ended == -math.inf))
-    spent = numpy.cumsum([0.0, *costs[given:]]).tolist()
-    chosen = "chosen answer" if k == 1 else f"best of the top {k}"
-    label = "mean best score" if metric is None else f"mean {metric}, {chosen}"
-    return Curve(list(range(len(spent))), spent, means[given:], label, lower_is_better)
+class Arms:
+    """Searches by algorithm and problem. A dataset is one arm, whose name is empty."""
 
+    def __init__(self, named_trees: Iterable[tuple[Any, Tree[Any]]]) -> None:
+        arms: dict[str, dict[Any, list[Tree[Any]]]] = {}
+        for name, tree in named_trees:
+            entry = name if isinstance(name, Entry) else Entry("", 0, name)
+            arms.setdefault(entry.algorithm, {}).setdefault(entry.problem, []).append(tree)
+        self.is_experiment = list(arms) != [""]
+        if self.is_experiment:
+            arms.pop("", None)
+        first, *others = arms.values()
+        self.problems = [name for name in first if all(name in arm for arm in others)]
+        """Those that every algorithm has, since the others would favour one."""
+        self._by_problem = {name: list(map(arm.get, self.problems)) for name, arm in arms.items()}
+        self._trees = {
+            name: [tree for problem in self.problems for tree in arm[problem]]
+            for name, arm in arms.items()
+        }
+        self._all_trees = [tree for trees in self._trees.values() for tree in trees]
 
-def _running_means(old: Any, new: Any, missing: float, count: int) -> list[float]:
-    """Summed exactly, or one wild score would leave its rounding error on all that follows."""
-    means = [missing]
-    if math.isnan(missing):
-        return means * (len(new) + 1)
-    total = Fraction(missing) * count
-    for before, after in numpy.nan_to_num([old, new], nan=missing).T.tolist():
-        if before != after:
-            total += Fraction(after) - Fraction(before)
-        means.append(means[-1] if before == after else float(total / count))
-    return means
+    def metrics(self) -> list[str]:
+        return _core.metric_names(self._all_trees)
 
+    def curves(
+        self,
+        metric: str | None = None,
+        k: int = 1,
+        missing: float | None = None,
+        most_points: int | None = None,
+    ) -> dict[str, Curve]:
+        k = _checks.integer("k", k, 1)
+        missing = None if missing is None else _checks.number("missing", missing)
+        label = "best score"
+        if metric is not None:
+            label = _checks.text("metric", metric) + f", best of the top {k}" * (k > 1)
+        lower = metric is None and any(tree.direction == "minimize" for tree in self._all_trees)
+        trees = list(self._by_problem.values())
+        found = _core.mean_curves(trees, self.is_experiment, metric, k, lower, missing, most_points)
+        curves = (Curve(label=label, lower_is_better=lower, **fields) for fields in found)
+        return dict(zip(self._trees, curves, strict=True))
 
-def _values(
-    result: SearchResult[Any], minimize: bool, metric: str | None, k: int, metric_names: set[str]
-) -> Iterator[tuple[float, float, float]]:
-    """When each call ended, its cost, and the problem's value after it, or NaN."""
-    leaders: list[tuple[float, _Step]] = []
-    value = math.nan
-    for step in _steps(result):
-        if step.score is not None:
-            metric_names.update(step.metrics)
-            rank = step.score if minimize else -step.score
-            if len(leaders) < k or rank < leaders[-1][0]:
-                # Among equal scores the earlier answer stays ahead, as in `top_k`.
-                insort(leaders, (rank, step), key=lambda leader: leader[0])
-                del leaders[k:]
-                if metric is None:
-                    value = leaders[0][0] if minimize else -leaders[0][0]
-                else:
-                    known = (it.metrics[metric] for _, it in leaders if metric in it.metrics)
-                    value = max(known, default=math.nan)
-        yield step.ended_at, step.cost, value
+    def table(
+        self, metrics: Iterable[str | None], k: int = 1, missing: float | None = None
+    ) -> Table:
+        """A row for each metric and algorithm. A column that would be empty is left out."""
+        totals = {name: Summary.merged(map(Summary, trees)) for name, trees in self._trees.items()}
+        rows = []
+        for metric in metrics:
+            curves = self.curves(metric, k, missing, None if self.is_experiment else 1)
+            least_cost = min(curve.cost[-1] for curve in curves.values())
+            for name, curve in curves.items():
+                row = {
+                    "measure": curve.label,
+                    "algorithm": name or None,
+                    "mean": curve.mean[-1],
+                    "mean_margin": curve.margin[-1] if curve.margin else None,
+                    "against_best": curve.against_best,
+                    "against_best_margin": curve.against_best_margin,
+                    "calls": totals[name].calls / totals[name].searches,
+                    "cost": totals[name].cost / totals[name].searches or None,
+                }
+                if least_cost and len(curves) > 1:
+                    point = bisect_right(curve.cost, least_cost * (1 + 1e-9)) - 1
+                    row["at_equal_cost"] = curve.mean[point]
+                    row["at_equal_cost_margin"] = curve.margin[point] if curve.margin else None
+                rows.append(row)
+        columns = {name: [row[name] for row in rows] for name in rows[0]}
+        return Table({name: cells for name, cells in columns.items() if set(cells) != {None}})
 
-
-def _steps(result: SearchResult[Any]) -> list[_Step]:
-    """In the order that they ended. Solutions that took no call come first, at minus infinity."""
-    steps, made = [], set()
-    tree = result.records.tree
-    is_measured = tree.measurements > 0
-    for record in result.records:
-        if record.ended_at is not None and record.status != "refused":
-            score = record.score if record.kind == "generate" else None
-            if is_measured and record.node is not None:
-                # A first score may be luck, and would put the curve above the result.
-                score = tree.get_node(record.node).estimate
-            steps.append(_Step(record.ended_at, record.cost or 0.0, score, record.metrics))
-            made.add(record.node)
-    made.discard(None)
-    if len(tree) - 1 > len(made):
-        given = (node for node in tree.root.children if node.expand_idx not in made)
-        steps += [_Step(-math.inf, 0.0, node.estimate, {}) for node in given]
-    return sorted(steps, key=lambda step: step.ended_at)
+    def plot(self, path: PathLike | None, metric: str | None, k: int, missing: float | None) -> Any:
+        curves = self.curves(metric, k, missing, _PLOTTED_POINTS)
+        is_priced = any(curve.cost[-1] for curve in curves.values())
+        spends = ["calls", "cost"] if is_priced else ["calls"]
+        figure = new_figure(2 + 4 * len(spends), 4)
+        panels = figure.subplots(1, len(spends), sharey=True, squeeze=False)[0]
+        for panel, spend in zip(panels, spends, strict=True):
+            for name, curve in curves.items():
+                draw_band(panel, name, getattr(curve, spend), curve.mean, curve.margin)
+            panel.set_xlabel(spend + " per problem" * self.is_experiment)
+        panels[0].set_ylabel(curve.label, parse_math=False)
+        if self.is_experiment:
+            figure.legend(handles=panels[0].lines, loc="outside right center")
+        figure.suptitle(f"Mean of {len(self.problems):,} problems, with its 95% interval")
+        if path is not None:
+            figure.savefig(file_path(path))
+        return figure

@@ -6,8 +6,7 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Any, overload
 
-import numpy
-
+from treequest import _core
 from treequest.calls.records import CallRecord, Records, flat_columns
 
 _values_of = attrgetter(*(field.name for field in fields(CallRecord)))
@@ -33,14 +32,8 @@ class DatasetRecords(Sequence[DatasetRecord]):
         self._problems = list(records.items())
 
     @cached_property
-    def _order(self) -> Any:
-        """A row of `(problem, call)` per record."""
-        lengths = [len(records) for _, records in self._problems]
-        starts = (it.started_at for _, records in self._problems for it in records)
-        problems = numpy.repeat(numpy.arange(len(lengths)), lengths)
-        calls = numpy.concatenate([numpy.arange(length) for length in lengths])
-        order = numpy.lexsort((calls, numpy.fromiter(starts, float)))
-        return numpy.column_stack((problems, calls))[order]
+    def _order(self) -> list[tuple[int, int]]:
+        return _core.call_order([records.tree for _, records in self._problems])
 
     def __len__(self) -> int:
         return sum(len(records) for _, records in self._problems)
@@ -67,7 +60,7 @@ class DatasetRecords(Sequence[DatasetRecord]):
         (['a', 'b', 'a'], [0.6, 0.6, 0.6])
         """
         tables = [records.nested_columns() for _, records in self._problems]
-        rows = self._order.tolist()
+        rows = self._order
         table = {"problem": [self._problems[problem][0] for problem, _ in rows]}
         for name in tables[0]:
             table[name] = [tables[problem][name][call] for problem, call in rows]
@@ -77,7 +70,7 @@ class DatasetRecords(Sequence[DatasetRecord]):
         return f"DatasetRecords({len(self)} calls)"
 
     def _read(self, row: Any) -> DatasetRecord:
-        problem, call = row.tolist()
+        problem, call = row
         name, records = self._problems[problem]
         values: tuple[Any, ...] = (*_values_of(records[call]), name)
         return DatasetRecord(*values)

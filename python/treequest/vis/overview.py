@@ -1,102 +1,106 @@
-"""The overview of a checkpoint that holds many searches, such as a dataset's."""
+"""The overview of a checkpoint that holds many searches, such as a dataset's or an experiment's."""
 
-import math
-from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-from treequest import _core
-from treequest.ranker import value_if_missing
+from treequest._core import Summary
+from treequest.run.curves import Arms, Entry
+from treequest.run.loading import latest, name_of, summary_of
 from treequest.store.following import FollowedSearch, Follower
+from treequest.totals import call_facts, score_facts
 from treequest.vis.renderers.labels import short_label
 from treequest.vis.renderers.output import Basename, open_output
 from treequest.vis.renderers.page import page_settings, write_page
-from treequest.vis.stored import best_nodes, page_update
+from treequest.vis.stored import page_update, presentation_of, run_facts
 
 _TASK_LENGTH = 300
+_MOST_METRICS = 6
+_CHART_POINTS = 300
+# Each metric is charted for the chosen answer, and for the best of this many.
+_CHARTED_TOP = 5
 
 
-class OverviewRow(NamedTuple):
-    number: int
-    task: str
-    solved: bool | None
-    """Whether it has reached its `target_score`, if it has one."""
-    best: float | None
-    minimize: bool
-    calls: int
-    running: int
-    """The calls that have not ended. If no process is writing the file, they are lost."""
-    failures: int
-    lost: int
-    cost: float
-    unreported_cost: float
+class Overview:
+    def __init__(self, file: Follower) -> None:
+        self._file = file
+        self._summaries: dict[int, tuple[object, Summary]] = {}
+        self._summed_up_at: object = None
+        self.update()
 
+    def update(self) -> None:
+        """Sums up again only the searches that have changed since the file was last read."""
+        file = self._file
+        if self._summed_up_at == (now := (file.opening, file.alive, file.position)):
+            return
+        summaries = {}
+        for number, search in file.searches.items():
+            version = file.opening, file.alive, search.position
+            known = self._summaries.get(number)
+            if known is None or known[0] != version:
+                known = version, summary_of(search, file.alive)
+            summaries[number] = known
+        self._summaries = summaries
+        self.total = Summary.merged(summary for _, summary in summaries.values())
+        self._summed_up_at = now
 
-def overview_row(search: FollowedSearch) -> OverviewRow:
-    accounts = _core.accounts(search.tree)
-    best = next((node.estimate for node in best_nodes(search, 1)), None)
-    target = search.about.get("target_score")
-    solved = _core.reaches(search.tree, target) if isinstance(target, int | float) else None
-    return OverviewRow(
-        search.number,
-        short_label(search.task or "(no task)", _TASK_LENGTH),
-        solved,
-        best,
-        search.tree.direction == "minimize",
-        sum(it.calls for it in accounts),
-        sum(it.running for it in accounts),
-        sum(it.failures for it in accounts),
-        sum(it.lost for it in accounts),
-        sum(it.cost for it in accounts),
-        sum(it.unreported_cost for it in accounts),
-    )
+    def totals_text(self) -> str:
+        facts = [*score_facts(self.total), *call_facts(self.total)]
+        return f"{self.total.searches:,} searches, {', '.join(facts)}"
 
+    def run_facts(self) -> dict[str, str]:
+        file = self._file
+        return run_facts(latest(file), file.alive, is_whole_run=True) if file.searches else {}
 
-def totals_text(rows: Collection[OverviewRow], alive: bool) -> str:
-    parts = [f"{len(rows):,} searches"]
-    if any(row.solved is not None for row in rows):
-        parts.append(f"{sum(bool(row.solved) for row in rows):,} solved")
-    parts += _score_facts(rows)
-    parts.append(f"{sum(row.calls for row in rows):,} calls")
-    unended = sum(row.running for row in rows)
-    counts = {
-        "running": unended if alive else 0,
-        "failed": sum(row.failures for row in rows),
-        "lost": sum(row.lost for row in rows) + (0 if alive else unended),
-    }
-    parts += [f"{count:,} {name}" for name, count in counts.items() if count]
-    if cost := sum(row.cost for row in rows):
-        parts.append(f"cost {cost:.6g}")
-    if unknown := sum(row.unreported_cost for row in rows):
-        parts.append(f"and about {unknown:.2g} that was never reported")
-    return ", ".join(parts)
+    def row(self, search: FollowedSearch) -> dict[str, Any]:
+        _, summary = self._summaries[search.number]
+        row = {"number": search.number, "task": search.task or "(no task)"}
+        if isinstance(entry := name_of(search), Entry):
+            row |= {"task": entry.problem, "algorithm": entry.algorithm, "seed": entry.seed}
+        row["task"] = short_label(row["task"], _TASK_LENGTH)
+        row["stopped"] = search.about.get("stop_reason")
+        fields = ("solved", "best", "calls", "running", "failures", "cost")
+        return row | {field: getattr(summary, field) for field in fields}
 
+    def listing(self, after: int = 0) -> dict[str, Any]:
+        """For the page: the totals, and the rows that have changed since a position in the file."""
+        changed = (search for search in self._file.searches.values() if search.position > after)
+        rows = list(map(self.row, changed))
+        return {"searches": rows, "summary": self.totals_text(), "run": self.run_facts()}
 
-def _score_facts(rows: Collection[OverviewRow]) -> list[str]:
-    """The mean is the one that `search_many` prints. Searches of both directions have none."""
-    bests = [row.best for row in rows if row.best is not None]
-    unscored, directions = len(rows) - len(bests), {row.minimize for row in rows}
-    if not bests or len(directions) > 1:
-        return [f"{unscored:,} with no score"] if unscored else []
-    [minimize] = directions
-    missing = value_if_missing(bests, minimize)
-    mean = math.fsum(best / len(rows) for best in [*bests, *[missing] * unscored])
-    facts = [f"mean best {mean:.6g}{' (lower is better)' * minimize}"]
-    if unscored:
-        facts.append(f"counting {unscored:,} with no score as {missing:.6g}")
-    return facts
+    def _arms(self) -> Arms | None:
+        """`None` if a mean of these searches would say nothing."""
+        searches = self._file.searches.values()
+        if self.total.best is None or not all(presentation_of(one).chart for one in searches):
+            return None
+        arms = Arms((name_of(search), search.tree) for search in searches)
+        return arms if arms.problems else None
 
+    def standings(self) -> list[Sequence[str]]:
+        """A table of the final means, unless it would only repeat the totals."""
+        if not (arms := self._arms()):
+            return []
+        metrics = arms.metrics()[:_MOST_METRICS]
+        return arms.table([None, *metrics]).text_rows() if metrics or arms.is_experiment else []
 
-def page_rows(rows: Collection[OverviewRow], alive: bool) -> list[dict[str, object]]:
-    return [{**row._asdict(), "running": row.running * alive} for row in rows]
+    def charts(self) -> dict[str, Any]:
+        """For the page: the curves of each measure by algorithm, and the standings."""
+        if not (arms := self._arms()):
+            return {"measures": [], "standings": []}
+        metrics = [(name, k) for name in arms.metrics()[:_MOST_METRICS] for k in (1, _CHARTED_TOP)]
+        measures = [
+            list(arms.curves(metric, k, most_points=_CHART_POINTS).items())
+            for metric, k in [(None, 1), *metrics]
+        ]
+        return {"measures": measures, "standings": self.standings()}
 
 
 def render_overview(file: Follower, basename: Basename) -> None:
-    """Writes one page: the table of the searches, and behind each line that search's viewer."""
-    rows = list(map(overview_row, file.searches.values()))
+    """Writes one page: the curves, the table of the searches, and behind each line its viewer."""
+    overview = Overview(file)
 
     def blocks() -> Iterator[tuple[str, object]]:
-        summary = totals_text(rows, file.alive)
-        yield "overview", {"searches": page_rows(rows, file.alive), "summary": summary}
+        yield "overview", overview.listing()
+        yield "charts", overview.charts()
         for number, search in file.searches.items():
             yield f"search{number}", page_update(search, file.alive)
 

@@ -11,6 +11,7 @@ import re
 import secrets
 import sys
 import threading
+import time
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
@@ -18,15 +19,16 @@ from socketserver import ThreadingTCPServer
 from typing import Any
 from urllib.parse import parse_qs
 
-from treequest import _core
 from treequest.errors import CheckpointError
 from treequest.store.database import PathLike
 from treequest.store.following import FollowedSearch, Follower
-from treequest.vis.overview import OverviewRow, overview_row, page_rows, totals_text
+from treequest.vis.overview import Overview
 from treequest.vis.renderers.data import write_data
 from treequest.vis.renderers.page import page_settings, write_page
 from treequest.vis.stored import page_update, status_text
 
+# The curves read every call of every search, so they may take only this share of the time.
+_CHARTS_SHARE = 0.1
 _LOOPBACK = "127.0.0.1"
 # Any port, since a tunnel may forward another one to this.
 _LOOPBACK_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
@@ -44,27 +46,20 @@ class Updates:
     def __init__(self, path: PathLike) -> None:
         self.file = Follower(path)
         self._turn = threading.Lock()
-        self._rows: dict[int, OverviewRow] = {}
-        self._result_times: dict[int, float | None] = {}
+        self._overview = Overview(self.file)
+        self._charts_due = 0.0
 
     def reply(self, number: int | None, cursor: dict[str, Any]) -> dict[str, Any]:
         with self._turn:
             file = self.file
-            self._catch_up()
+            file.refresh()
+            self._overview.update()
             if len(file.searches) == 1:
                 [number] = file.searches
             search = file.searches.get(number or 0)
             news = self._of_search(search, cursor) if search else self._of_overview(cursor)
-            status = status_text(file.alive, list(self._result_times.values()))
+            status = status_text(file.alive, self._overview.total.last_result_at)
             return {**news, "alive": file.alive, "status": status, "searches": len(file.searches)}
-
-    def _catch_up(self) -> None:
-        changed, searches = self.file.refresh(), self.file.searches
-        for number in [*self._result_times.keys() - searches.keys(), *changed]:
-            self._rows.pop(number, None)
-            self._result_times.pop(number, None)
-        for number in searches.keys() - self._result_times.keys():
-            self._result_times[number] = _core.last_result_at(searches[number].tree)
 
     def _of_search(self, search: FollowedSearch, cursor: dict[str, Any]) -> dict[str, Any]:
         identity, alive = [search.number, search.about.get("id")], self.file.alive
@@ -74,7 +69,8 @@ class Updates:
             return {"cursor": cursor}
         has = [cursor.get("rows"), cursor.get("ends")]
         is_usable = (
-            all(type(it) is int and 0 <= it < 2**32 for it in has) and cursor["rows"] <= size
+            all(type(count) is int and 0 <= count < 2**32 for count in has)
+            and cursor["rows"] <= size
         )
         continues = is_usable and cursor.get("origin") == search.origin
         update = page_update(
@@ -88,20 +84,20 @@ class Updates:
 
     def _of_overview(self, cursor: dict[str, Any]) -> dict[str, Any]:
         file = self.file
-        now = {"overview": [file.opening, file.alive], "position": file.position}
-        if now == cursor:
-            return {"cursor": cursor}
-        for number in file.searches.keys() - self._rows.keys():
-            self._rows[number] = overview_row(file.searches[number])
-        seen = cursor.get("position") if cursor.get("overview") == now["overview"] else None
+        opening = [file.opening, file.alive]
+        seen = cursor.get("position") if cursor.get("overview") == opening else None
         seen = seen if type(seen) is int else 0
-        changed = [self._rows[it.number] for it in file.searches.values() if it.position > seen]
-        overview = {
-            "searches": page_rows(changed, file.alive),
-            "summary": totals_text(self._rows.values(), file.alive),
-            "whole": not seen,
-        }
-        return {"cursor": now, "overview": overview}
+        reply: dict[str, Any] = {}
+        if seen != file.position:
+            reply["overview"] = {**self._overview.listing(seen), "whole": not seen}
+        charted = cursor.get("charted") if seen else None
+        began = time.monotonic()
+        if charted is None or (charted != file.position and began >= self._charts_due):
+            reply["charts"] = self._overview.charts()
+            charted = file.position
+            self._charts_due = began + (time.monotonic() - began) / _CHARTS_SHARE
+        reply["cursor"] = {"overview": opening, "position": file.position, "charted": charted}
+        return reply
 
 
 class WatchServer(ThreadingTCPServer):

@@ -1,7 +1,6 @@
 """A checkpoint's searches as the commands and pages show them, from their stored text alone."""
 
 import time
-from collections.abc import Sequence
 from typing import Any
 
 from treequest import _core
@@ -28,13 +27,26 @@ def best_nodes(search: FollowedSearch, count: int) -> list[Node[str]]:
     return list(map(search.tree.get_node, _core.best_estimated(search.tree, count)))
 
 
-def _annotations(search: FollowedSearch) -> dict[str, Any]:
+def run_facts(search: FollowedSearch, alive: bool, is_whole_run: bool = False) -> dict[str, str]:
+    """Its limits, and why it or its whole run stopped, if the file says."""
+    if not (limits := search.about.get("limits")):
+        return {}
+    facts = {"limits": ", ".join(f"{name} {limit:.12g}" for name, limit in limits.items())}
+    if reason := search.about.get("run_stop_reason" if is_whole_run else "stop_reason"):
+        facts["stopped by"] = reason
+    elif not alive:
+        facts["stopped by"] = "a kill or a crash"
+    return facts
+
+
+def _annotations(search: FollowedSearch, alive: bool) -> dict[str, Any]:
     given = {"task": search.task, "target score": search.about.get("target_score")}
-    return {name: value for name, value in given.items() if value is not None}
+    known = {name: value for name, value in given.items() if value is not None}
+    return known | run_facts(search, alive)
 
 
 def snapshot_of(search: FollowedSearch, alive: bool) -> VisualizationSnapshot[str]:
-    snapshot = build_snapshot(SearchState(search.tree), annotations=_annotations(search))
+    snapshot = build_snapshot(SearchState(search.tree), annotations=_annotations(search, alive))
     snapshot.metadata["algorithm"] = algorithm_of(search)
     snapshot.presentation, snapshot.is_running = presentation_of(search), alive
     return snapshot
@@ -53,7 +65,7 @@ def page_update(
         algorithm_of(search),
         tree.direction == "minimize",
         presentation_of(search),
-        [list(pair) for pair in _annotations(search).items()],
+        [list(pair) for pair in _annotations(search, alive).items()],
         (ended, running),
         alive=alive,
         answers=_core.answers(tree),
@@ -63,11 +75,11 @@ def page_update(
     return {**sizes, "header": header, "columns": columns}
 
 
-def status_text(alive: bool, result_times: Sequence[float | None]) -> str:
+def status_text(alive: bool, last_result_at: float | None) -> str:
     """Whether a process is writing the file, and when it last heard a result."""
     state = "running" if alive else "not running"
-    if (last := max(filter(None, result_times), default=None)) is None:
+    if last_result_at is None:
         return f"{state}, no result yet" if alive else state
-    seconds = max(0.0, time.time() - last)
-    length, unit = next((it for it in _TIME_UNITS if seconds >= 2 * it[0]), _TIME_UNITS[-1])
+    seconds = max(0.0, time.time() - last_result_at)
+    length, unit = next((unit for unit in _TIME_UNITS if seconds >= 2 * unit[0]), _TIME_UNITS[-1])
     return f"{state}, last result {seconds // length:.0f} {unit} ago"

@@ -6,7 +6,6 @@ from typing import Any
 from treequest import _core
 from treequest._core import Tree
 from treequest.text import state_text
-from treequest.vis.action_scores import action_scores
 from treequest.vis.build_snapshot import algorithm_name
 from treequest.vis.renderers.labels import printable, score_format
 
@@ -34,12 +33,13 @@ def _excerpt(text: str) -> str:
 
 
 def _action_table(tree: Tree[Any]) -> str:
-    used = sorted(action_scores(tree).items(), key=lambda pair: -pair[1].nodes)
-    text_of = score_format([score for _, it in used for score in (it.mean, it.best)], 6)
+    scored = (action for action in _core.Summary(tree).actions if action.scored)
+    used = sorted(scored, key=lambda action: -action.scored)
+    text_of = score_format([score for action in used for score in (action.mean, action.best)], 6)
     rows = [
-        f"<tr><td>{escape(printable(action))}</td><td>{it.nodes:,}</td>"
-        f"<td>{text_of(it.mean)}</td><td>{text_of(it.best)}</td></tr>"
-        for action, it in used[:MAX_ACTIONS]
+        f"<tr><td>{escape(printable(action.name))}</td><td>{action.scored:,}</td>"
+        f"<td>{text_of(action.mean)}</td><td>{text_of(action.best)}</td></tr>"
+        for action in used[:MAX_ACTIONS]
     ]
     if len(used) > MAX_ACTIONS:
         rows.append(f'<tr><td colspan="4">and {len(used) - MAX_ACTIONS:,} more</td></tr>')

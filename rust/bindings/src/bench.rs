@@ -3,8 +3,11 @@
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use treequest_core::bench::simulation::{self, Answer};
-use treequest_core::bench::{Reply, replay};
+use treequest_core::bench::{Reply, recording, replay};
 use treequest_core::random::seeded;
+
+use crate::summary::read_records;
+use crate::tree::Tree;
 
 type AnswerFields = (f64, f64, Option<f64>);
 /// A state, its score and the call's cost.
@@ -15,6 +18,12 @@ fn check_index(name: &str, index: usize, count: usize) -> PyResult<()> {
         return Ok(());
     }
     Err(PyValueError::new_err(format!("this task has no {name} {index}")))
+}
+
+/// A search as a record for `Replay`, and the rows and scores of its starting solutions.
+#[pyfunction]
+pub fn record_of(tree: &Bound<'_, Tree>) -> PyResult<(String, Vec<recording::Start>)> {
+    read_records(tree, recording::record_of)
 }
 
 #[pyclass(frozen, module = "treequest._core")]
@@ -41,6 +50,22 @@ impl Replay {
     #[getter]
     fn scores(&self) -> &[f64] {
         self.0.scores()
+    }
+
+    /// The lowest and the highest score of a noisy record. `None` if it has no noise.
+    #[getter]
+    fn noisy_range(&self) -> Option<(f64, f64)> {
+        self.0.noise().map(|noise| noise.range)
+    }
+
+    fn true_score(&self, state: usize) -> PyResult<Option<f64>> {
+        check_index("state", state, self.0.row_count())?;
+        Ok(self.0.true_score(state))
+    }
+
+    fn measure(&self, state: usize, seed: u64) -> PyResult<Returned<usize>> {
+        check_index("state", state, self.0.row_count())?;
+        Ok((state, self.0.measure(state, &mut seeded(seed)), self.0.noise().map(|it| it.cost)))
     }
 
     fn rank(&self, score: f64) -> f64 {

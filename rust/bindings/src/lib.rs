@@ -6,6 +6,7 @@ mod chance;
 mod clock;
 mod columns;
 mod convert;
+mod curves;
 mod edits;
 mod emit;
 mod errors;
@@ -21,6 +22,7 @@ mod scalars;
 mod search;
 mod stepwise;
 mod storage;
+mod summary;
 mod tree;
 mod trial;
 mod views;
@@ -31,18 +33,17 @@ mod _core {
 
     #[pymodule_export]
     use crate::{
-        bench::{Replay, Simulation},
+        bench::{Replay, Simulation, record_of},
         calls::{Account, accounts, backoff_seconds, call_of_node, call_rows, recorded},
         clock::now_text,
         columns::tree_columns,
         convert::check_result,
+        curves::{call_order, chosen_answers, mean_curves, mean_results, metric_names},
         edits::{Edit, edited, read_edits, saved_like},
         emit::{Rows, emit},
         node::{Node, children_between, count_children, list_children},
         options::Options,
-        page_columns::{
-            estimate_columns, has_calls, last_result_at, reaches, record_columns, shape_columns,
-        },
+        page_columns::{estimate_columns, has_calls, record_columns, shape_columns},
         palette::palette,
         run::Run,
         search::{
@@ -54,6 +55,7 @@ mod _core {
             Mark, continues, dump_history, end_of_history, extend_tree, import_tree,
             restarts_history, restore_node, restore_tree, root_state, set_root_state,
         },
+        summary::{ActionSummary, Summary},
         tree::Tree,
         trial::new_trial_id,
         views::{

@@ -55,19 +55,6 @@ pub fn estimate_columns<'py>(py: Python<'py>, tree: &Tree) -> PyResult<Bound<'py
     }))
 }
 
-/// Whether the best node is as good as `target`. In a noisy search, measurements must confirm it.
-#[pyfunction]
-pub fn reaches(py: Python<'_>, tree: &Tree, target: f64) -> bool {
-    tree.0.read(py, |engine, place| {
-        let objective = *engine.tree().objective();
-        let wanted = objective.merit(target);
-        if place.mark.measurements > 0 {
-            return engine.estimates(place.mark).confirms(wanted);
-        }
-        engine.best(place.mark, 1).iter().any(|&(_, score)| objective.merit(score) >= wanted)
-    })
-}
-
 /// A call that made no node.
 struct OtherCall {
     call: CallIndex,
@@ -170,16 +157,4 @@ pub fn record_columns<'py>(
 #[pyfunction]
 pub fn has_calls(py: Python<'_>, tree: &Tree) -> bool {
     tree.0.read(py, |_, place| place.mark.calls > 0)
-}
-
-/// When a call last returned or a trial was last told, in seconds since 1970.
-#[pyfunction]
-pub fn last_result_at(py: Python<'_>, tree: &Tree) -> PyResult<Option<f64>> {
-    tree.0.inspect(py, |engine| {
-        let returned = engine.calls().ends().iter().rev().find(|end| !end.status.is_lost());
-        let tree = engine.tree();
-        let told = tree.nodes_from(NodeId::ROOT).rev().find_map(|node| tree.trial(node));
-        let told_at = told.map(|trial| engine.trials().get(trial).ended_at);
-        returned.map(|end| end.at).max(told_at).map(|at| at as f64 / 1e6)
-    })
 }

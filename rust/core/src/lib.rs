@@ -6,6 +6,7 @@ pub mod actions;
 pub mod bench;
 pub mod calls;
 pub mod codec;
+pub mod curves;
 pub mod edits;
 pub mod engine;
 pub mod error;
@@ -21,6 +22,7 @@ pub mod queue;
 pub mod random;
 pub mod run;
 pub mod stats;
+pub mod summary;
 pub mod tree;
 pub mod trials;
 

@@ -1,6 +1,5 @@
 """Tasks that replay a real search, from a published record or from a checkpoint."""
 
-import json
 import random
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -10,11 +9,8 @@ from typing import Any
 from treequest import _core
 from treequest.bench.tasks.task import Generators, Task
 from treequest.calls.outcome import Outcome
-from treequest.calls.records import Records
 from treequest.store.database import PathLike, file_path, is_sqlite
 from treequest.store.reading import load_text
-
-_DRAFT = -1
 
 
 def recorded(path: PathLike, task: Any = None) -> Task:
@@ -50,14 +46,17 @@ def recorded(path: PathLike, task: Any = None) -> Task:
 
 def _replay(text: str, start: list[tuple[int, float | None]]) -> Task:
     replay = _parse(text)
-    source, prices = _Source(text), replay.prices
-    scores = [*replay.scores, *(score for _, score in start if score is not None)]
+    source = _Source(text)
+    noisy_range = replay.noisy_range or ()
+    scores = [*replay.scores, *noisy_range, *(score for _, score in start if score is not None)]
     return Task(
         source.generators,
-        price=fmean(prices) if prices else None,
+        price=fmean(replay.prices) if replay.prices else None,
         score_range=(min(0.0, *scores), max(1.0, *scores)),
         start=start,
         rank=source.rank,
+        rescore=source.rescore if noisy_range else None,
+        true_score=source.true_score if noisy_range else None,
     )
 
 
@@ -81,27 +80,13 @@ class _Source:
 
         return {name: partial(generate, action) for action, name in enumerate(replay.actions)}
 
+    def rescore(self, rng: random.Random, state: int) -> Outcome[int]:
+        return Outcome(*_parse(self.text).measure(state, rng.getrandbits(64)))
+
+    def true_score(self, state: int) -> float | None:
+        return _parse(self.text).true_score(state)
+
 
 def replay_search(tree: _core.Tree[Any]) -> Task:
-    """Writes the search as a record, with one row per node. Replays start where it started."""
-    sign = -1 if tree.direction == "minimize" else 1
-    calls = [it for it in Records(tree) if it.kind == "generate"]
-    costs = {call.node: call.cost for call in calls}
-    nodes = [node for node in tree.get_nodes() if node.parent is not None]
-    # With no draft on record, the children of the starting solutions stand in for drafts.
-    has_drafts = any(node.action is not None and node.depth == 1 for node in nodes)
-    rows: list[list[Any]] = []
-    start = []
-    for node in sorted(nodes, key=lambda node: node.expand_idx):
-        merit = None if node.score is None else sign * node.score
-        parent = node.parent.expand_idx if node.parent else _DRAFT
-        if node.action is None and parent == _DRAFT:
-            start.append((node.expand_idx, merit))
-            label = "migrant" if has_drafts else "seed"
-        else:
-            label = f"{node.action or 'added'}:call"
-        rows.append([parent, label, merit, costs.get(node.expand_idx), None, None])
-    # A call that failed was paid for too, and replays as a crash.
-    failed = (it for it in calls if it.status in ("failed", "timeout") and it.node is None)
-    rows += [[it.parent, f"{it.action}:call", None, it.cost, None, None] for it in failed]
-    return _replay(json.dumps({"runs": [{"nodes": rows}], "keep_actions": True}), start)
+    """Replays start where the search started."""
+    return _replay(*_core.record_of(tree))

@@ -31,3 +31,7 @@ class Task:
     start: Sequence[tuple[Any, float | None]] = ()
     rank: Callable[[float], float] | None = None
     """Turns a best score into the result to report, from 0 to 1."""
+    rescore: Callable[[random.Random, Any], Any] | None = None
+    """For noisy scores: `rescore(rng, state)` gives a fresh one, as under `search`."""
+    true_score: Callable[[Any], Any] | None = None
+    """What a chosen state is really worth, which is then reported in place of its score."""

@@ -16,8 +16,8 @@ THEMES = ("light", "dark", "auto")
 VIEWER = Path(__file__).parent.parent / "viewer"
 # They share one scope, and only the last runs anything when it loads.
 SCRIPTS = (
-    "dom data model scale captions filters layout camera bands paint tree chart diff frame details"
-    " lists heading overview main source"
+    "dom data model scale captions filters layout camera bands paint tree chart diff patch frame"
+    " details lists heading curves overview main source"
 )
 # The page parses a block of a column only when it needs a row of it.
 BLOCK_ROWS = 2000

@@ -6,6 +6,7 @@ const BARE_LINE = /^(```\w*|\w+:)$/;
 
 /** The start of a state, as the words that a reader would see. */
 function previewOf(row) {
+  if (isPatch(stateOf(row))) return changedLines(stateOf(row));
   return (cell("is_html", row) ? wordsOfHtml(stateOf(row)) : stateOf(row)).slice(0, 4000);
 }
 

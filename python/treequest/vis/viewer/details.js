@@ -35,6 +35,14 @@ function noteTexts(row) {
   };
 }
 
+/** A patch is against the original, so the diff from its parent is that of the two results. */
+function patchView(row) {
+  const before = stateTabs.current === "diff" ? stateOf(parents[row]) : "";
+  const changes = patchElements(before, stateOf(row));
+  if (changes.length) return element("div", { className: "patch" }, ...changes);
+  return emptyNote(`The same as ${isPatch(before) ? "its parent" : "the original"}.`);
+}
+
 function stateElement(row) {
   if (row === NONE) return emptyNote("There are no nodes.");
   if (!["state", "diff"].includes(stateTabs.current)) {
@@ -42,6 +50,8 @@ function stateElement(row) {
     return text ? withMatchesMarked(text) : emptyNote(`This node has no ${stateTabs.current}.`);
   }
   if (!hasColumn("state_repr")) return emptyNote("This page was written without the states.");
+  const isReverted = !stateOf(row) && isPatch(stateOf(parents[row]));
+  if (isPatch(stateOf(row)) || isReverted) return patchView(row);
   if (stateTabs.current === "state") {
     return cell("is_html", row) ? frameFor(stateOf(row)) : withMatchesMarked(stateOf(row));
   }

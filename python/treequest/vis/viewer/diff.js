@@ -71,7 +71,7 @@ function unchangedLines(lines) {
 }
 
 function diffElement(before, after) {
-  const runs = compare(before ? before.split("\n") : [], after.split("\n"));
+  const runs = compare(before ? before.split("\n") : [], after ? after.split("\n") : []);
   const result = element("pre", {});
   for (let at = 0; at < runs.length; at++) {
     const { kind, items } = runs[at];

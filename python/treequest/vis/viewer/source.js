@@ -43,6 +43,7 @@ function takeReply(reply) {
   showStatus(reply.status, reply.alive ? "running" : "muted");
   if (reply.overview?.whole) overview.searches.clear();
   if (reply.overview) takeOverview(reply.overview);
+  if (reply.charts) takeCharts(reply.charts);
   if (reply.overview || reply.update) showPart(!reply.update, reply.searches);
   if (!reply.update) return;
   const place = header && readersPlace();
@@ -91,6 +92,7 @@ function start() {
   if (settings.live) return startWatching();
   if (blocks.has("overview")) {
     takeOverview(parsedBlock("overview", 0));
+    takeCharts(parsedBlock("charts", 0));
     onhashchange = openFromPage;
     return openFromPage();
   }

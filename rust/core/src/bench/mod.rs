@@ -1,6 +1,7 @@
 //! Stand-ins for a model, on which policies are compared and fitted: replays and simulations.
 
 mod mixes;
+pub mod recording;
 pub mod replay;
 pub mod simulation;
 

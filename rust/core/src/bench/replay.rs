@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use rand::seq::IndexedRandom;
+use rand_distr::{Distribution, StandardNormal};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -65,6 +66,17 @@ impl Calls {
     }
 }
 
+/// How the scores of a noisy record scatter around those in its rows.
+#[derive(Deserialize)]
+pub struct Noise {
+    /// By row, the standard deviation of one score.
+    deviations: Vec<f64>,
+    /// The lowest and the highest score that was really seen.
+    pub range: (f64, f64),
+    /// Of scoring an answer again.
+    pub cost: f64,
+}
+
 pub struct Replay {
     actions: Vec<String>,
     rows: Vec<Row>,
@@ -75,10 +87,11 @@ pub struct Replay {
     scores: Vec<f64>,
     /// Each action's mean cost, or none if no call has a cost.
     prices: Option<Vec<f64>>,
+    noise: Option<Noise>,
 }
 
 impl Replay {
-    fn new(actions: Vec<String>, rows: Vec<Row>) -> Result<Self> {
+    fn new(actions: Vec<String>, rows: Vec<Row>, noise: Option<Noise>) -> Result<Self> {
         let mut calls: Vec<Calls> = actions.iter().map(|_| Calls::default()).collect();
         for (index, row) in rows.iter().enumerate() {
             if let Some(cost) = row.cost.filter(|&cost| cost < 0.0) {
@@ -116,7 +129,7 @@ impl Replay {
         };
         let is_priced = generated().any(|row| row.cost.is_some_and(|cost| cost > 0.0));
         let prices = is_priced.then(|| calls.iter().map(mean_cost).collect());
-        Ok(Self { actions, rows, calls, drafts, scores, prices })
+        Ok(Self { actions, rows, calls, drafts, scores, prices, noise })
     }
 
     /// Reads the format that `docs/benchmarking.md` describes.
@@ -132,9 +145,10 @@ impl Replay {
             runs: Vec<Run>,
             #[serde(default)]
             keep_actions: bool,
+            noise: Option<Noise>,
         }
 
-        let Record { runs, keep_actions } = serde_json::from_str(text).map_err(refusal)?;
+        let Record { runs, keep_actions, noise } = serde_json::from_str(text).map_err(refusal)?;
         let is_priced = runs.iter().flat_map(|run| &run.nodes).any(|node| node.3.is_some());
         let (mut actions, mut rows) = (Vec::<String>::new(), Vec::new());
         for Run { nodes } in &runs {
@@ -158,7 +172,7 @@ impl Replay {
                 rows.push(Row { origin, action, score: *score, cost: *cost });
             }
         }
-        Self::new(actions, rows)
+        Self::new(actions, rows, noise)
     }
 
     pub fn actions(&self) -> &[String] {
@@ -175,6 +189,23 @@ impl Replay {
 
     pub fn prices(&self) -> Option<&[f64]> {
         self.prices.as_deref()
+    }
+
+    pub fn noise(&self) -> Option<&Noise> {
+        self.noise.as_ref()
+    }
+
+    /// What a row is really worth.
+    pub fn true_score(&self, row: usize) -> Option<f64> {
+        self.rows[row].score
+    }
+
+    /// One score of a row, with the record's noise.
+    pub fn measure(&self, row: usize, rng: &mut Rng) -> Option<f64> {
+        let score = self.true_score(row)?;
+        let Some(Noise { deviations, range, .. }) = &self.noise else { return Some(score) };
+        let luck: f64 = StandardNormal.sample(rng);
+        Some((score + luck * deviations.get(row).unwrap_or(&0.0)).max(range.0).min(range.1))
     }
 
     /// The share of the record's valid scores that are no better than this one.
@@ -199,7 +230,7 @@ impl Replay {
         };
         let own_cost = self.rows[call].cost.filter(|_| self.rows[call].action == Some(action));
         let cost = self.prices().map(|prices| own_cost.unwrap_or(prices[action]));
-        Reply { state, score: self.rows[state].score, cost }
+        Reply { state, score: self.measure(state, rng), cost }
     }
 
     /// The recorded call that stands in, and the state that it returns.

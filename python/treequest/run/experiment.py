@@ -1,0 +1,52 @@
+"""What `bench.compare` gives back for a dataset."""
+
+from typing import Any, Generic
+
+from treequest.run.curves import Curve, Entry
+from treequest.run.dataset import DatasetResult
+from treequest.store.database import PathLike
+from treequest.tables import Table
+from treequest.types import NodeStateT
+
+
+class Experiment(Generic[NodeStateT]):
+    """Several algorithms on one dataset. It prints as a table.
+
+    `metric`, `k` and `missing` are everywhere as for `DatasetResult.curve`.
+    """
+
+    def __init__(self, searches: DatasetResult[Entry, NodeStateT]) -> None:
+        self.searches = searches
+        """Each search by `(algorithm, seed, problem)`, with all the records and errors."""
+        self.calls = searches.calls
+        self.cost = searches.cost
+        self.stop_reason = searches.stop_reason
+
+    def curves(
+        self, metric: str | None = None, *, k: int = 1, missing: float | None = None
+    ) -> dict[str, Curve]:
+        """By algorithm, the mean over problems and seeds after each search's first n calls."""
+        return self.searches.arms().curves(metric, k, missing)
+
+    def table(
+        self, metric: str | None = None, *, k: int = 1, missing: float | None = None
+    ) -> Table:
+        """A row per algorithm, for this metric, or else for the score and for every metric."""
+        arms = self.searches.arms()
+        return arms.table([None, *arms.metrics()] if metric is None else [metric], k, missing)
+
+    def plot(
+        self,
+        path: PathLike | None = None,
+        metric: str | None = None,
+        *,
+        k: int = 1,
+        missing: float | None = None,
+    ) -> Any:
+        """Draws `curves` against calls and money, and returns the Matplotlib figure."""
+        return self.searches.plot(path, metric, k=k, missing=missing)
+
+    def __repr__(self) -> str:
+        problems = len(self.searches.arms().problems)
+        heading = f"{len(self.searches):,} searches of {problems:,} problems"
+        return "\n".join([heading, *self.searches.describe_run(), "", str(self.table())])
