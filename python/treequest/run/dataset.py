@@ -48,7 +48,7 @@ class DatasetResult(Mapping[NameT, SearchResult[NodeStateT]]):
         self.target_score = target_score
         self.solved = [name for name in results if results[name].stop_reason == "target_score"]
         """The names of the problems that reached `target_score`."""
-        summary = self._summary()
+        summary = _summary(self)
         # An algorithm written in Python knows of trials that the records do not.
         self.calls = sum(result.calls for result in results.values())
         self.failures = summary.failures
@@ -56,13 +56,6 @@ class DatasetResult(Mapping[NameT, SearchResult[NodeStateT]]):
         self.cost = summary.cost
         self.unreported_cost = summary.unreported_cost
         """It can pass the sum over the problems, since it uses the prices that any has seen."""
-
-    def _summary(self) -> Summary:
-        trees = (result.records.tree for result in self.values())
-        return Summary.merged(Summary(tree, self.target_score) for tree in trees)
-
-    def arms(self) -> Arms:
-        return Arms((name, result.records.tree) for name, result in self.items())
 
     def __getitem__(self, name: NameT) -> SearchResult[NodeStateT]:
         return self._results[name]
@@ -121,7 +114,7 @@ class DatasetResult(Mapping[NameT, SearchResult[NodeStateT]]):
             missing: what a problem counts as while it has no value. By default the worst value on
                 the curve of any problem, or 0 if that is worse and higher is better.
         """
-        return self.arms().curves(metric, k, missing).popitem()[1]
+        return arms_of(self).curves(metric, k, missing).popitem()[1]
 
     def plot(
         self,
@@ -138,18 +131,12 @@ class DatasetResult(Mapping[NameT, SearchResult[NodeStateT]]):
         >>> len(result.plot("curve.svg").axes)
         2
         """
-        return self.arms().plot(path, metric, k, missing)
-
-    def describe_run(self) -> list[str]:
-        lines = [f"{', '.join(call_facts(self._summary()))}; stopped by {self.stop_reason}"]
-        if self.errors:
-            lines.append(f"{len(self.errors):,} kept failing; see `errors`")
-        return lines
+        return arms_of(self).plot(path, metric, k, missing)
 
     def __repr__(self) -> str:
-        summary = self._summary()
+        summary = _summary(self)
         facts = [f"{len(self):,} problem{'s' * (len(self) != 1)}", *score_facts(summary)]
-        lines = [", ".join(facts), *self.describe_run()]
+        lines = [", ".join(facts), *describe_run(self)]
         actions = sorted(summary.actions, key=lambda action: -action.calls)
         if len(actions) > 1:
             credit = "best answers" if self.target_score is None else "solved"
@@ -160,6 +147,22 @@ class DatasetResult(Mapping[NameT, SearchResult[NodeStateT]]):
         if len(actions) > _ACTIONS_SHOWN:
             lines.append(f"and {len(actions) - _ACTIONS_SHOWN:,} more actions")
         return "\n".join(lines)
+
+
+def arms_of(dataset: DatasetResult[Any, Any]) -> Arms:
+    return Arms((name, result.records.tree) for name, result in dataset.items())
+
+
+def describe_run(dataset: DatasetResult[Any, Any]) -> list[str]:
+    lines = [f"{', '.join(call_facts(_summary(dataset)))}; stopped by {dataset.stop_reason}"]
+    if dataset.errors:
+        lines.append(f"{len(dataset.errors):,} kept failing; see `errors`")
+    return lines
+
+
+def _summary(dataset: DatasetResult[Any, Any]) -> Summary:
+    trees = (result.records.tree for result in dataset.values())
+    return Summary.merged(Summary(tree, dataset.target_score) for tree in trees)
 
 
 def _best_action(result: SearchResult[Any]) -> str | None:

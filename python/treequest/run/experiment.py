@@ -3,7 +3,7 @@
 from typing import Any, Generic
 
 from treequest.run.curves import Curve, Entry
-from treequest.run.dataset import DatasetResult
+from treequest.run.dataset import DatasetResult, arms_of, describe_run
 from treequest.store.database import PathLike
 from treequest.tables import Table
 from treequest.types import NodeStateT
@@ -26,13 +26,13 @@ class Experiment(Generic[NodeStateT]):
         self, metric: str | None = None, *, k: int = 1, missing: float | None = None
     ) -> dict[str, Curve]:
         """By algorithm, the mean over problems and seeds after each search's first n calls."""
-        return self.searches.arms().curves(metric, k, missing)
+        return arms_of(self.searches).curves(metric, k, missing)
 
     def table(
         self, metric: str | None = None, *, k: int = 1, missing: float | None = None
     ) -> Table:
         """A row per algorithm, for this metric, or else for the score and for every metric."""
-        arms = self.searches.arms()
+        arms = arms_of(self.searches)
         return arms.table([None, *arms.metrics()] if metric is None else [metric], k, missing)
 
     def plot(
@@ -47,6 +47,6 @@ class Experiment(Generic[NodeStateT]):
         return self.searches.plot(path, metric, k=k, missing=missing)
 
     def __repr__(self) -> str:
-        problems = len(self.searches.arms().problems)
+        problems = len(arms_of(self.searches).problems)
         heading = f"{len(self.searches):,} searches of {problems:,} problems"
-        return "\n".join([heading, *self.searches.describe_run(), "", str(self.table())])
+        return "\n".join([heading, *describe_run(self.searches), "", str(self.table())])
