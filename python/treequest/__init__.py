@@ -13,7 +13,7 @@ from treequest.algos.frugal import FrugalSearch
 from treequest.algos.multi_armed_bandit_ucb import MultiArmedBanditUCBAlgo
 from treequest.algos.standard_mcts import StandardMCTS
 from treequest.algos.tree_of_thought_bfs import TreeOfThoughtsBFSAlgo
-from treequest.errors import CheckpointError, InvalidResultError
+from treequest.errors import AllowanceError, CheckpointError, InvalidResultError
 from treequest.ranker import top_k
 from treequest.trial import Trial
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from treequest import thoughts as thoughts
     from treequest import vis as vis
     from treequest import visualization as visualization
+    from treequest.calls.usage import allowance
     from treequest.run import CallRecord, Outcome, Report, SearchResult, asearch, search
     from treequest.run.dataset import DatasetResult
     from treequest.run.many import asearch_many, search_many
@@ -40,6 +41,7 @@ _LAZY_NAMES = {
     "DatasetResult": "run.dataset",
     **dict.fromkeys(["load", "save"], "store"),
     "render": "vis",
+    "allowance": "calls.usage",
 }
 _LAZY_MODULES = ["bench", "code", "llm", "store", "thoughts", "vis", "visualization"]
 
@@ -47,6 +49,7 @@ __all__ = [
     "ABMCTSA",
     "ABMCTSM",
     "Algorithm",
+    "AllowanceError",
     "BestFirstSearchAlgo",
     "CallRecord",
     "CheckpointError",
@@ -62,6 +65,7 @@ __all__ = [
     "TreeOfThoughtsBFSAlgo",
     "Trial",
     "__version__",
+    "allowance",
     "asearch",
     "asearch_many",
     "load",

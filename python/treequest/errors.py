@@ -17,3 +17,7 @@ class CheckpointError(ValueError):
     """A stored search cannot be read or written. `result` holds a result that it refused."""
 
     result: Any = None
+
+
+class AllowanceError(RuntimeError):
+    """A call's share of `max_cost` is too small for its next step, which was not taken."""

@@ -1,4 +1,4 @@
-"""A chat-completions server on loopback, which the real SDK talks to."""
+"""A chat-completions server on loopback."""
 
 import json
 import threading
@@ -39,6 +39,33 @@ def reply(content, finish_reason="stop", **message):
     )
 
 
+def events(*chunks, done=True):
+    """A stream. A chunk that has a `type` is sent as an event of that name."""
+    names = [f"event: {chunk['type']}\n" if "type" in chunk else "" for chunk in chunks]
+    lines = [
+        f"{name}data: {json.dumps(chunk)}\n\n" for name, chunk in zip(names, chunks, strict=True)
+    ]
+    return Raw(
+        "".join(lines) + "data: [DONE]\n\n" * done, headers={"Content-Type": "text/event-stream"}
+    )
+
+
+def chunk(content=None, finish_reason=None, **delta):
+    choice = {"index": 0, "delta": {"content": content, **delta}, "finish_reason": finish_reason}
+    return {"choices": [choice], "usage": None}
+
+
+def streamed(response):
+    """What `reply` gives as a stream, and anything else as it is."""
+    match response:
+        case Raw({"choices": [{"message": message, **choice}], "usage": usage}, 200, _, 0, False):
+            content = message["content"]
+            pieces = [content[:3], content[3:]] if isinstance(content, str) else [content]
+            chunks = [chunk(**{**message, "content": None}), *map(chunk, pieces)]
+            return events(*chunks, {"choices": [choice]}, {"choices": [], "usage": usage})
+    return response
+
+
 def failure(status, message="it broke"):
     return Raw({"error": {"message": message}}, status)
 
@@ -65,6 +92,7 @@ class ChatServer(ThreadingHTTPServer):
     """Sends what `script` holds, and after that what `answer(request)` gives."""
 
     request_queue_size = 2048
+    streams = False
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -96,7 +124,8 @@ class ChatServer(ThreadingHTTPServer):
         if form.get("strict") and (broken := broken_rules(form)):
             return failure(400, f"invalid schema: {broken}")
         response = self.script.popleft() if self.script else self.answer(request)
-        return response if isinstance(response, Raw) else reply(response)
+        response = response if isinstance(response, Raw) else reply(response)
+        return streamed(response) if self.streams and request.get("stream") else response
 
     def handle_error(self, request, client_address):
         """A client that hangs up early is part of some tests."""
@@ -117,9 +146,9 @@ class _Handler(BaseHTTPRequestHandler):
             return
         body = response.body if isinstance(response.body, str) else json.dumps(response.body)
         self.send_response(response.status)
-        self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body.encode()) + response.keep_alive_lines))
-        for name, value in {"Retry-After-Ms": "1", **response.headers}.items():
+        usual = {"Content-Type": "application/json", "Retry-After-Ms": "1"}
+        for name, value in (usual | response.headers).items():
             self.send_header(name, value)
         self.end_headers()
         for _ in range(response.keep_alive_lines):

@@ -45,9 +45,47 @@ def test_options_and_the_system_message_are_sent(server):
     model = ChatModel("m", system="Be brief.", input_price=1, output_price=10, **options)
     model.text("hi")
     messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "hi"}]
-    assert server.requests == [{"model": "m", "messages": messages, "temperature": 0.3, "top_k": 5}]
+    streaming = {"stream": True, "stream_options": {"include_usage": True}}
+    sent = {"model": "m", "messages": messages, "temperature": 0.3, "top_k": 5, **streaming}
+    assert server.requests == [sent]
     assert server.headers[0]["X-Title"] == "t"
     assert model.usage.cost == pytest.approx(300 / 1e6)
+
+
+def test_a_call_may_add_a_system_message(server, call):
+    call("text", "hi", system="Rhyme.")
+    call("json", "hi", Verdict, llm=ChatModel("m", system="Be brief."), system="Rhyme.")
+    assert [request["messages"][0] for request in server.requests] == [
+        {"role": "system", "content": "Rhyme."},
+        {"role": "system", "content": "Be brief.\n\nRhyme."},
+    ]
+
+
+def test_the_settings_are_json_and_hold_no_key(server):
+    body = {"top_k": 5, "api_key": "made-up"}
+    model = ChatModel("m", api_key="made-up", temperature=0.3, extra_body=body)
+    options = {"temperature": 0.3, "top_k": 5, "api_key": None}
+    assert model.settings == {
+        "name": "m",
+        "base_url": server.url,
+        "system": None,
+        "options": options,
+    }
+
+
+@pytest.mark.parametrize(
+    ("second", "note"), [(r"id\top\tvalue", "id\top\tvalue"), (r"id\\top", r"id\top")]
+)
+def test_an_escape_that_could_be_latex_is_queried_and_may_stand(server, model, second, note):
+    server.will_send(GOOD.replace("fine", r"id\top\tvalue"), GOOD.replace("fine", second))
+    assert model.json("Judge.", Verdict).note == note
+    assert r"`\top`" in server.prompts[1]
+
+
+def test_an_escape_is_queried_once_at_most(server, model):
+    server.will_send(GOOD.replace("fine", r"2 \times 3"), GOOD.replace("fine", r"\frac{1}{2}"))
+    with pytest.raises(InvalidReplyError, match="in 2 attempt"):
+        model.json("Judge.", Verdict)
 
 
 def test_the_schema_is_enforced_and_described(server, call):

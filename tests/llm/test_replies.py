@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from llm.chat_server import Raw, failure, reply
 from treequest.llm import ChatModel, ModelError, RefusalError, TruncatedReplyError
-from treequest.llm.reasoning import split_message
+from treequest.llm.replies import split_message
 
 
 class Count(BaseModel):

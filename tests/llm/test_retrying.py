@@ -64,6 +64,14 @@ def test_what_no_short_wait_mends_fails_at_once(server, model, response):
         model.text("hi")
 
 
+@pytest.mark.parametrize("status", [403, 408, 500, 504])
+def test_retry_after_is_honoured_on_any_status(server, model, monkeypatch, status):
+    asked = []
+    monkeypatch.setattr("treequest._core.backoff_seconds", lambda _, wait: asked.append(wait) or 0)
+    server.will_send(Raw({"error": "later"}, status, {"Retry-After-Ms": "", "Retry-After": "7"}))
+    assert (model.text("hi"), asked) == ("an answer", [7])
+
+
 def test_a_search_does_the_waiting_while_nothing_is_paid(server, model):
     entered = []
 

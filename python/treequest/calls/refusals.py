@@ -91,13 +91,14 @@ def _cause(error: BaseException) -> BaseException | None:
 
 def refusal_in_response(status: int, headers: Mapping[str, str], body: str) -> Refusal | None:
     """The refusal that an HTTP response is, if it is one."""
-    if status not in _BUSY_STATUSES or _LASTING.search(body):
-        return None
-    return Refusal(_retry_after(headers, body), unreachable=False)
-
-
-def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
     named = {name.lower(): value for name, value in headers.items()}
+    if not (status in _BUSY_STATUSES or "retry-after" in named) or _LASTING.search(body):
+        return None
+    return Refusal(retry_after(named, body), unreachable=False)
+
+
+def retry_after(named: Mapping[str, str], body: str = "") -> float | None:
+    """The seconds that a response asks us to wait. Its headers' names are in lower case."""
     for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
         with suppress(KeyError, TypeError, ValueError):
             seconds = float(named[name]) / per_second

@@ -1,11 +1,16 @@
-"""Counting tokens and cost, for a model, for a block of code and for one call of a search."""
+"""Counting tokens and cost, for a model, for a block of code and for one call of a search, and
+what such a call may still spend."""
 
+import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
+
+from treequest import _checks
+from treequest.errors import AllowanceError
 
 
 @dataclass(frozen=True)
@@ -70,11 +75,44 @@ class CallMeter(Meter):
     """Which way the search that made the call counts scores."""
     outer: "CallMeter | None" = None
     """The call inside which this one's search or workflow runs. It pays for this one too."""
+    allowance = math.inf
+    """Its share of `max_cost`."""
+    held = 0.0
+    """The most that its open requests can cost, and those whose bill never came."""
+    needed: float | None = None
+    """The least allowance that would have done. `None` if nothing in the call has read its own."""
+    is_open_ended = False
+    """The user's code has read the allowance, so an unknown bill may be all of it."""
 
     def add(self, usage: Usage) -> None:
         super().add(usage)
         if self.outer:
             self.outer.add(usage)
+
+    @property
+    def left(self) -> float:
+        own = max(self.allowance - self.usage.known_cost - self.held, 0.0)
+        return min(own, self.outer.left) if self.outer else own
+
+    def hold(self, amount: float) -> None:
+        """A negative amount is released."""
+        with _adding:
+            self.held += amount
+        if self.outer:
+            self.outer.hold(amount)
+
+    def need(self, amount: float) -> None:
+        """Notes that the call's next step takes `amount`."""
+        self.needed = max(self.needed or 0.0, self.usage.known_cost + amount)
+        if self.outer:
+            self.outer.need(amount)
+
+    def require(self, amount: float) -> None:
+        self.need(amount)
+        if amount > self.left:
+            raise AllowanceError(
+                f"max_cost leaves this call {self.left:.3g}, and it needs {amount:.3g}"
+            )
 
 
 # Context variables keep concurrent calls of one model apart, and see through wrappers.
@@ -116,17 +154,43 @@ def report_usage(usage: Usage) -> None:
     >>> tq.search(generate, budget=4).cost
     2.0
     """
+    charge(usage, paying_call())
+
+
+def charge(usage: Usage, call: CallMeter | None) -> None:
     for meter in _open_meters.get():
         meter.add(usage)
-    if call := running_call.get() or _call_for_this_thread():
+    if call:
         call.add(usage)
 
 
-def _call_for_this_thread() -> CallMeter | None:
-    """With several calls running it is a guess, which still keeps the total and the cap right."""
-    if threading.current_thread() is threading.main_thread():
-        return None
-    return next(reversed(calls_in_progress.copy()), None)
+def paying_call() -> CallMeter | None:
+    """In a generator's own thread it is a guess, which keeps the total and the cap right."""
+    if (call := running_call.get()) or threading.current_thread() is threading.main_thread():
+        return call
+    return max(reversed(calls_in_progress.copy()), key=lambda call: call.left, default=None)
+
+
+def allowance(at_least: float = 0.0) -> float:
+    """What the call that this code runs in may still spend. With no `max_cost` it is infinite.
+
+    If that is under `at_least`, this raises `AllowanceError`. The search then makes the call again
+    with enough, at no cost to its budget, or stops if the cap has no room for it.
+
+    >>> import treequest as tq
+    >>> def generate(parent):
+    ...     spent = min(tq.allowance(at_least=0.25), 0.5)
+    ...     return tq.Outcome("an answer", 0.7, cost=spent)
+    >>> tq.search(generate, max_cost=2.0).cost <= 2.0
+    True
+    """
+    _checks.number("at_least", at_least, minimum=0)
+    call = paying_call()
+    if call is None or call.left == math.inf:
+        return math.inf
+    call.require(at_least)
+    call.is_open_ended = True
+    return call.left
 
 
 def add_notes(**notes: Any) -> None:

@@ -1,6 +1,9 @@
-"""What a reply used and cost: by the user's prices, else the server's figure, else list prices."""
+"""What a reply cost (by the user's prices, else the server's figure, else list prices), and the
+most that a request can cost."""
 
 import math
+from collections import Counter
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import genai_prices
@@ -8,6 +11,8 @@ import genai_prices
 from treequest.calls.usage import Usage
 
 _TICKS_PER_DOLLAR = 1e10
+# The tokens of a chat template and of a server's own system message, until more are seen.
+_WRAPPING = 128
 
 
 class Prices(NamedTuple):
@@ -45,6 +50,57 @@ def usage_of(completion: dict[str, Any], name: str, url: str, prices: Prices | N
 def reports_spending(completion: dict[str, Any]) -> bool:
     reported = completion.get("usage")
     return bool(_tokens(reported) or _servers_cost(reported))
+
+
+@dataclass
+class Tariff:
+    """Upper bounds on a model's prices and on the tokens of a prompt, which its bills tighten."""
+
+    input_rate: float = math.inf
+    output_rate: float = math.inf
+    """Per token. Neither part of a bill can be more than the whole."""
+    markup: float = 1.0
+    """The most by which a bill has passed the rates, as when a gateway picks a dearer provider."""
+    is_probed: bool = False
+    wrapping: int = _WRAPPING
+    last_lines: Counter[bytes] = field(default_factory=Counter)
+    last_tokens: float = math.inf
+
+    def most_tokens(self, prompt: bytes) -> int:
+        """No token is shorter than a byte, and lines that the server has counted before cost no
+        more than they did. The tenth is for tokens that span lines."""
+        new_lines = Counter(prompt.splitlines(keepends=True)) - self.last_lines
+        by_lines = 1.1 * self.last_tokens + sum(map(len, new_lines.elements()))
+        return int(min(len(prompt) + self.wrapping, by_lines))
+
+    def rates(
+        self, name: str, url: str, prices: Prices | None, tokens: int, tier: Any
+    ) -> tuple[float, float]:
+        """Per token of input and of output, for a prompt of so many tokens. Infinite if unknown."""
+        if prices:
+            return max(prices.input, prices.cached_input) / 1e6, prices.output / 1e6
+        rates = self.input_rate, self.output_rate
+        # Writing a prompt to a cache can cost more than reading it.
+        prompt = _Tokens(tokens, 0, 0, tokens, 0)
+        if prompt_cost := _list_cost({"service_tier": tier}, name, url, prompt):
+            whole = _list_cost({"service_tier": tier}, name, url, prompt._replace(output=1))
+            rates = prompt_cost / tokens, (whole or math.inf) - prompt_cost
+        return rates[0] * self.markup, rates[1] * self.markup
+
+    def learn(self, prompt: bytes, tokens: int, overrun: float) -> None:
+        """`overrun` is the bill, as a multiple of what the rates gave for its tokens."""
+        self.markup *= max(overrun, 1.0)
+        if tokens:
+            self.wrapping = max(self.wrapping, tokens - len(prompt) + _WRAPPING)
+            self.last_lines = Counter(prompt.splitlines(keepends=True))
+            self.last_tokens = tokens
+
+    def learn_price(self, completion: dict[str, Any]) -> None:
+        tokens = _tokens(completion.get("usage"))
+        cost = _servers_cost(completion.get("usage"))
+        if cost and tokens and tokens.input and tokens.output and not tokens.cache_read:
+            self.input_rate = min(self.input_rate, cost / tokens.input)
+            self.output_rate = min(self.output_rate, cost / tokens.output)
 
 
 def _tokens(reported: Any) -> _Tokens | None:

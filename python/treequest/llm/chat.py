@@ -1,47 +1,37 @@
-"""A chat model behind any server that speaks OpenAI's chat completions."""
+"""A chat model: what a user sets, and the replies that one `text` or `json` takes."""
 
 import asyncio
-import inspect
 import json
-import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Coroutine, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
-
-from openai import NotGiven, Omit
-from openai.resources.chat import Completions
+from typing import Any, TypeVar
 
 from treequest import _checks
-from treequest.calls.usage import Meter, Usage, add_notes, current_call, report_usage
-from treequest.llm import strict, transport
-from treequest.llm.billing import Prices, usage_of
-from treequest.llm.endpoint import Endpoint
-from treequest.llm.errors import InvalidReplyError, ModelError, RefusalError, TruncatedReplyError
-from treequest.llm.formats import Formats
+from treequest.calls.usage import Meter, Usage
+from treequest.llm import strict
+from treequest.llm.endpoint import OPENAI, Endpoint, request_loop
+from treequest.llm.errors import InvalidReplyError, TruncatedReplyError
+from treequest.llm.exchange import Exchange
+from treequest.llm.near_json import AmbiguousReplyError
 from treequest.llm.parsing import parse
-from treequest.llm.prompting import check_filled, encodable
+from treequest.llm.prompting import check_filled
 from treequest.llm.protocol import SchemaT
-from treequest.llm.replies import Failure, Reply, read_response
-from treequest.llm.retrying import Retries, is_scoring
-from treequest.llm.steps import Steps, arun_steps, run_steps
 
-# A request to send, or seconds to wait.
-_Step = dict[str, Any] | float
+ResultT = TypeVar("ResultT")
 
 _SCHEMA_PROMPT = "{}\n\nReply with one JSON object and nothing else. It must fit this schema:\n{}"
-_RETRY_PROMPT = "That reply cannot be used: {}.\nSend the whole JSON object again, corrected."
+_RETRY_PROMPT = "That reply cannot be used: {}.\nSend the whole JSON object again."
 _BE_BRIEF_PROMPT = "An earlier reply was cut off before its end, so keep every field brief."
 
-_SDK_OPTIONS = inspect.signature(Completions.create).parameters.keys()
-_RESERVED_OPTIONS = ("self", "model", "messages", "response_format", "stream", "n")
+_RESERVED_OPTIONS = ("model", "messages", "response_format", "stream", "n")
+_COMMON_OPTIONS = ("temperature", "top_p", "seed", "max_tokens", "max_completion_tokens")
 _ENDPOINT_OPTIONS = ("extra_headers", "extra_query", "extra_body")
-_MAX_ERROR_LENGTH = 1000
 
 
 class ChatModel:
-    """A model at OpenAI, or at the `base_url` of vLLM, llama.cpp, Ollama, OpenRouter and the like.
+    """A model at OpenAI, Anthropic or Google, or at the `base_url` of a server such as vLLM.
 
     Every call starts with a fresh history. Threads and tasks can share one, and it pickles.
 
@@ -51,9 +41,11 @@ class ChatModel:
     Usage(calls=1, input_tokens=..., output_tokens=..., cost=...)
 
     Args:
-        name: The model's name on the server.
-        base_url: By default `OPENAI_BASE_URL`, or else OpenAI.
-        api_key: By default `OPENAI_API_KEY`, which is not sent to a `base_url` given here.
+        name: The model's name on the server. `anthropic:`, `google:` or `openai-responses:` before
+            it chooses that API in place of chat completions.
+        base_url: By default the provider's variable, such as `OPENAI_BASE_URL`, or its own server.
+        api_key: By default the provider's variable, such as `OPENAI_API_KEY`, which is not sent to
+            a `base_url` given here.
         api_key_env: The environment variable that holds the key, wherever a call runs.
         system: A system message for every call.
         input_price, output_price: The price of a million tokens. By default, the cost is the one
@@ -95,6 +87,7 @@ class ChatModel:
         self.json_attempts = _checks.integer("json_attempts", json_attempts, minimum=1)
         self.enforce_schema = enforce_schema
         self._endpoint = Endpoint.resolve(
+            name,
             base_url,
             api_key,
             api_key_env,
@@ -102,14 +95,15 @@ class ChatModel:
             timeout=_checks.number("timeout", timeout, minimum=0.001),
             max_retries=_checks.integer("max_retries", max_retries, minimum=0),
         )
-        self.options = _check_options(options)
+        self.options = _check_options(options, self._endpoint)
         self._meter = Meter()
         self._tag = uuid.uuid4().hex
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         if "_tag" not in state:  # It was pickled by version 0.4.0.
-            self._tag, self.cached_input_price = uuid.uuid4().hex, None
+            self._tag = uuid.uuid4().hex
+            self.cached_input_price = None
             query, body = (self.options.pop(name, None) for name in ("extra_query", "extra_body"))
             self._endpoint = replace(self._endpoint, query=query, body=body)
 
@@ -121,21 +115,38 @@ class ChatModel:
         """What this object has spent. A copy in another process counts for itself."""
         return self._meter.usage
 
-    def text(self, prompt: str) -> str:
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What decides its replies, as JSON values. No key is among them.
+
+        >>> ChatModel("your-model", temperature=0.7).settings["options"]
+        {'temperature': 0.7}
+        """
+        options = json.dumps(self.options | (self._endpoint.body or {}), default=lambda _: None)
+        return {
+            "name": self.name,
+            "base_url": self._endpoint.url,
+            "system": self.system,
+            "options": json.loads(options),
+        }
+
+    def text(self, prompt: str, *, system: str | None = None) -> str:
         """The reply, without the model's reasoning. One that is cut off or empty raises.
+
+        `system` is a system message for this call. It follows the model's own.
 
         >>> reply = ChatModel("your-model").text("Name a sorting algorithm.")
         """
-        return run_steps(self._text_steps(prompt), self._perform)
+        return _wait_for(self._text(Exchange(self, system), prompt))
 
-    async def atext(self, prompt: str) -> str:
+    async def atext(self, prompt: str, *, system: str | None = None) -> str:
         """`text`, for async code.
 
         >>> reply = asyncio.run(ChatModel("your-model").atext("Name a sorting algorithm."))
         """
-        return await arun_steps(self._text_steps(prompt), self._aperform)
+        return await _awaitable(self._text(Exchange(self, system), prompt))
 
-    def json(self, prompt: str, schema: type[SchemaT]) -> SchemaT:
+    def json(self, prompt: str, schema: type[SchemaT], *, system: str | None = None) -> SchemaT:
         """The reply as an instance of the pydantic model `schema`.
 
         A reply that does not validate is sent back with the reason, up to `json_attempts` in all.
@@ -146,9 +157,11 @@ class ChatModel:
         >>> ChatModel("your-model").json("Name a city in Peru.", City)
         City(name=...)
         """
-        return run_steps(self._json_steps(prompt, schema), self._perform)
+        return _wait_for(self._json(Exchange(self, system), prompt, schema))
 
-    async def ajson(self, prompt: str, schema: type[SchemaT]) -> SchemaT:
+    async def ajson(
+        self, prompt: str, schema: type[SchemaT], *, system: str | None = None
+    ) -> SchemaT:
         """`json`, for async code.
 
         >>> from pydantic import BaseModel
@@ -157,123 +170,66 @@ class ChatModel:
         >>> asyncio.run(ChatModel("your-model").ajson("Name a city in Peru.", City))
         City(name=...)
         """
-        return await arun_steps(self._json_steps(prompt, schema), self._aperform)
+        return await _awaitable(self._json(Exchange(self, system), prompt, schema))
 
-    def _perform(self, step: _Step) -> Any:
-        return transport.send(self._endpoint, step) if isinstance(step, dict) else time.sleep(step)
-
-    async def _aperform(self, step: _Step) -> Any:
-        if isinstance(step, dict):
-            return await transport.asend(self._endpoint, step)
-        return await asyncio.sleep(step)
-
-    def _text_steps(self, prompt: str) -> Steps[_Step, str]:
-        text, cut_off = yield from self._exchange([check_filled("prompt", prompt)], {})
+    async def _text(self, exchange: Exchange, prompt: str) -> str:
+        text, _, cut_off = await exchange.ask([check_filled("prompt", prompt)])
         if cut_off:
             raise TruncatedReplyError(f"the reply of {self.name} {cut_off}", text)
         if not text.strip():
             raise InvalidReplyError(f"the reply of {self.name} is empty", text)
         return text
 
-    def _json_steps(self, prompt: str, schema: type[SchemaT]) -> Steps[_Step, SchemaT]:
+    async def _json(self, exchange: Exchange, prompt: str, schema: type[SchemaT]) -> SchemaT:
         described = strict.json_schema(schema)
         # Some servers only make a grammar of the schema, and the model never sees its descriptions.
         shown = json.dumps(described, ensure_ascii=False)
         question = _SCHEMA_PROMPT.format(check_filled("prompt", prompt), shown)
-        formats = Formats(self._tag, schema.__name__, described, self.enforce_schema)
+        exchange.schema_name = schema.__name__
+        if self.enforce_schema:
+            exchange.schema_format = strict.response_format(schema.__name__, described)
         turns = [question]
-        for _ in range(self.json_attempts):
-            text, cut_off = yield from self._exchange_for_json(turns, formats)
+        queried = ""
+        for attempts in range(1, self.json_attempts + 1):  # noqa: B007
+            text, _, cut_off = await exchange.ask(turns)
             try:
-                return _parse_if_whole(text, schema, cut_off) if cut_off else parse(text, schema)
+                return _parse(text, schema, cut_off, queried)
             except InvalidReplyError as error:
                 problem = error
+            if isinstance(problem, AmbiguousReplyError):
+                if queried:
+                    break
+                queried = text
             if cut_off:
                 # Showing it again would cost as much as the limit, and invite the same rambling.
                 turns = [f"{question}\n\n{_BE_BRIEF_PROMPT}"]
             else:
                 turns = [question, text.strip() or "(nothing)", _RETRY_PROMPT.format(problem)]
-        summary = f"{self.name} gave no valid {schema.__name__} in {self.json_attempts} attempt(s)"
+        summary = f"{self.name} gave no valid {schema.__name__} in {attempts} attempt(s)"
         reason = self._endpoint.clean_error(str(problem))
         raise type(problem)(f"{summary}; the last reply failed because {reason}", text)
 
-    def _exchange_for_json(
-        self, turns: list[str], formats: Formats
-    ) -> Steps[_Step, tuple[str, str | None]]:
-        while True:
-            try:
-                reply = yield from self._exchange(turns, formats.options)
-            except ModelError as error:
-                if not formats.step_down(error):
-                    raise
-            else:
-                formats.accepted()
-                return reply
 
-    def _exchange(
-        self, turns: list[str], extra: dict[str, Any]
-    ) -> Steps[_Step, tuple[str, str | None]]:
-        """One reply to turns that alternate. Gives its text, and why it is cut off if it is."""
-        messages = [{"role": "system", "content": encodable(self.system)}] if self.system else []
-        for index, turn in enumerate(turns):
-            role = "assistant" if index % 2 else "user"
-            messages.append({"role": role, "content": encodable(turn)})
-        request = {"model": self.name, "messages": messages, **self.options, **extra}
-        retries = Retries(repr(self), self._endpoint.url, self._endpoint.max_retries)
-        while True:
-            reading, billed = read_response((yield request))
-            if billed is not None:
-                self._record_usage(billed)
-            if isinstance(reading, Reply):
-                retries.answered()
-                return self._split_off_reasoning(reading), reading.cut_off
-            may_pass = reading.refusal or reading.may_pass
-            delay = retries.delay_after(reading.refusal) if may_pass else None
-            if delay is None:
-                raise self._error_for(reading)
-            yield delay
-
-    def _split_off_reasoning(self, reply: Reply) -> str:
-        if reply.reasoning and (call := current_call()):
-            name = "scorer_reasoning" if is_scoring.get() else "reasoning"
-            earlier = (call.notes or {}).get(name)
-            reasoning = self._endpoint.clean_answer(encodable(reply.reasoning))
-            add_notes(**{name: f"{earlier}\n\n{reasoning}" if earlier else reasoning})
-        return self._endpoint.clean_answer(encodable(reply.text))
-
-    def _record_usage(self, completion: dict[str, Any]) -> None:
-        prices = None
-        if self.input_price is not None and self.output_price is not None:
-            cached = self.cached_input_price
-            cached = self.input_price if cached is None else cached
-            prices = Prices(self.input_price, self.output_price, cached)
-        usage = usage_of(completion, self.name, self._endpoint.url, prices)
-        self._meter.add(usage)
-        report_usage(usage)
-
-    def _error_for(self, failure: Failure) -> ModelError:
-        detail = self._endpoint.clean_error(failure.detail).strip()[:_MAX_ERROR_LENGTH]
-        partial = self._split_off_reasoning(failure.partial)
-        error: ModelError
-        if failure.is_filtered:
-            error = RefusalError(f"{self.name} refused: {detail}", partial)
-            error.status = failure.status
-            return error
-        message = f"{self!r} failed" + (f" with HTTP {failure.status}" if failure.status else "")
-        message += f": {detail}"
-        if failure.status in (401, 403) and self._endpoint.key is None:
-            message += " (no key was sent; pass api_key= or api_key_env=)"
-        error = ModelError(message, failure.status)
-        # A search reads these two: whether to ask again later, and what to keep in the record.
-        vars(error).update(refusal=failure.refusal, answer=partial or None)
-        return error
+def _wait_for(work: Coroutine[Any, Any, ResultT]) -> ResultT:
+    future = asyncio.run_coroutine_threadsafe(work, request_loop())
+    try:
+        return future.result()
+    finally:
+        # After Ctrl-C, nobody is left to read the reply.
+        future.cancel()
 
 
-def _parse_if_whole(text: str, schema: type[SchemaT], cut_off: str) -> SchemaT:
-    """A model held to a grammar can finish its object, and then pad it until the limit."""
+def _awaitable(work: Coroutine[Any, Any, ResultT]) -> asyncio.Future[ResultT]:
+    return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, request_loop()))
+
+
+def _parse(text: str, schema: type[SchemaT], cut_off: str | None, queried: str) -> SchemaT:
+    if not cut_off:
+        return parse(text, schema, queried)
+    # A model held to a grammar can finish its object, and then pad it until the limit.
     with suppress(ValueError, RecursionError, InvalidReplyError):
         json.loads(text)
-        return parse(text, schema)
+        return parse(text, schema, queried)
     raise TruncatedReplyError(f"it {cut_off}", text)
 
 
@@ -281,10 +237,20 @@ def _check_price(name: str, price: float | None) -> float | None:
     return None if price is None else _checks.number(name, price, minimum=0)
 
 
-def _check_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    for name in options:
-        if name in _RESERVED_OPTIONS:
-            raise TypeError(f"ChatModel sets the option {name!r} itself")
-        if name not in _SDK_OPTIONS:
-            raise TypeError(f"unknown option {name!r}; put a server's own options in extra_body=")
-    return {name: it for name, it in options.items() if not isinstance(it, NotGiven | Omit)}
+def _check_options(options: Mapping[str, Any], endpoint: Endpoint) -> dict[str, Any]:
+    """The libraries that list the options take most of a second to import, so they may stay out."""
+    for name in options.keys() & _RESERVED_OPTIONS:
+        raise TypeError(f"ChatModel sets the option {name!r} itself")
+    unknown = options.keys() - _COMMON_OPTIONS
+    if endpoint.provider != OPENAI:
+        from treequest.llm.native import takes_option
+
+        unknown -= set(filter(takes_option, unknown))
+    elif unknown:
+        from openai.types.chat.completion_create_params import CompletionCreateParamsBase
+
+        unknown -= CompletionCreateParamsBase.__annotations__.keys()
+    for name in unknown:
+        raise TypeError(f"unknown option {name!r}; put a server's own options in extra_body=")
+    # The SDK's marks for an option that is left out are `NOT_GIVEN` and `omit`.
+    return {name: value for name, value in options.items() if type(value).__module__ != "openai"}

@@ -4,8 +4,8 @@ import importlib
 from collections.abc import Callable
 from typing import Any
 
-_EXTRA = ("openai", "pydantic", "genai_prices")
-_INSTALL = "pip install openai pydantic genai-prices"
+_EXTRA = ("httpx2", "pydantic", "genai_prices")
+_INSTALL = 'pip install openai pydantic genai-prices "pydantic-ai-slim[anthropic,google,openai]"'
 
 
 def on_first_use(package: str, names_by_module: dict[str, list[str]]) -> Callable[[str], Any]:

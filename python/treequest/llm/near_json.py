@@ -47,15 +47,21 @@ _BEFORE_MATHS = re.compile(r"""(?:^.|[\s(]\\?["']|[^ ] |[$^_])\Z""")
 _INEQUALITY = re.compile(r"\\ne (?:-?\d|[a-zA-Z]\b)")
 
 
-def objects_in(text: str) -> Iterator[str]:
-    """Each outermost object in `text`, as strict JSON."""
+class AmbiguousReplyError(InvalidReplyError):
+    """The reply is valid JSON, but an escape in it could be LaTeX or part of a path."""
+
+
+def objects_in(text: str, queried: str = "") -> Iterator[str]:
+    """Each outermost object in `text`, as strict JSON.
+
+    `queried` is an earlier reply that was sent back as ambiguous. What `text` repeats is meant."""
     position = 0
     while start := _OBJECT_START.search(text, position):
         if position:
             _check_prose(text[position : start.start()], text)
         tokens, position = _tokens_of_object(text, start.start())
         try:
-            yield _as_json(tokens)
+            yield _as_json(tokens, queried)
         except (ValueError, RecursionError) as error:
             raise InvalidReplyError(_explain(error), text) from None
     if position:
@@ -82,13 +88,13 @@ def _check_prose(prose: str, text: str) -> None:
         raise InvalidReplyError('its JSON ends too early; write a quote in a string as \\"', text)
 
 
-def _as_json(tokens: list[str]) -> str:
+def _as_json(tokens: list[str], queried: str) -> str:
     # A bare key after quoted ones is more likely the inside of a string with unescaped quotes.
     has_bare_keys = tokens[1].isidentifier()
     written = []
     for before, token, after in zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False):
         if token[0] in "\"'" and len(token) > 1:
-            written.append(_as_string(token))
+            written.append(_as_string(token, queried))
         elif has_bare_keys and token.isidentifier() and after == ":":
             written.append(f'"{token}"')
         elif not (token == "," and after in ("}", "]") and before not in ("{", "[", ",")):
@@ -99,10 +105,10 @@ def _as_json(tokens: list[str]) -> str:
     return strict
 
 
-def _as_string(token: str) -> str:
+def _as_string(token: str, queried: str) -> str:
     quote, inside = token[0], token[1:-1]
     if "\\" in inside:
-        _check_backslashes(token)
+        _check_backslashes(token, queried)
 
     def rewritten(part: re.Match[str]) -> str:
         if part[0] == "\\'" and quote == "'":
@@ -112,16 +118,21 @@ def _as_string(token: str) -> str:
     return f'"{_STRING_PART.sub(rewritten, inside)}"'
 
 
-def _check_backslashes(token: str) -> None:
-    single = token.replace("\\\\", "//")
-    in_maths = any(_is_maths(single, it.start()) for it in _SHORT_COMMAND.finditer(single))
+def _check_backslashes(token: str, queried: str) -> None:
     # A writer who leaves line breaks unescaped has left the backslashes unescaped too.
-    is_raw = "\n" in token and re.search(r"""\\(?!["'])""", token)
-    if in_maths or is_raw or _MISREAD_BACKSLASH.search(single):
+    if "\n" in token and re.search(r"""\\(?!["'])""", token):
         raise ValueError(
-            "a backslash in a string is ambiguous; write each backslash as \\\\, and a line break "
-            "or tab as \\u000a or \\u0009"
+            r"a string is not escaped; write a backslash as \\, and a line break as \n"
         )
+    single = token.replace("\\\\", "//")
+    commands = _SHORT_COMMAND.finditer(single)
+    in_doubt = [command[0] for command in commands if _is_maths(single, command.start())]
+    for escape in in_doubt + _MISREAD_BACKSLASH.findall(single):
+        if escape not in queried:
+            raise AmbiguousReplyError(
+                rf"JSON reads a control character, such as a tab, in `{escape}`; write \\ where "
+                "you meant a backslash, and otherwise change nothing"
+            )
 
 
 def _is_maths(token: str, position: int) -> bool:

@@ -13,14 +13,14 @@ _SEVERAL = "it holds several different JSON objects, not one"
 _ONLY_AN_EMPTY_OBJECT = re.compile(r"[\s`]*+(?:json)?\s*+\{\s*+\}[\s`]*+")
 
 
-def parse(text: str, schema: type[SchemaT]) -> SchemaT:
+def parse(text: str, schema: type[SchemaT], queried: str = "") -> SchemaT:
     """The one object in `text` that fits `schema`, whatever fences or prose surround it.
 
     The message of the `InvalidReplyError` is fit to show to the model.
     """
     answers: list[SchemaT] = []
     problem = "it holds no JSON object"
-    for candidate in objects_in(text):
+    for candidate in objects_in(text, queried):
         try:
             answer = schema.model_validate_json(candidate)
         except ValidationError as error:
