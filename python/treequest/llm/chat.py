@@ -245,7 +245,7 @@ def _check_options(options: Mapping[str, Any], endpoint: Endpoint) -> dict[str, 
     if endpoint.provider != OPENAI:
         from treequest.llm.native import takes_option
 
-        unknown -= set(filter(takes_option, unknown))
+        unknown = {name for name in unknown if not takes_option(name)}
     elif unknown:
         from openai.types.chat.completion_create_params import CompletionCreateParamsBase
 

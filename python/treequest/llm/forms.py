@@ -9,7 +9,11 @@ from treequest.llm.replies import Failure
 
 LIMIT_NAMES = ("max_tokens", "max_completion_tokens")
 # With the usage at the end, without it, and not at all.
-_STREAMING = ({"stream": True, "stream_options": {"include_usage": True}}, {"stream": True}, {})
+_STREAMING: tuple[dict[str, Any], ...] = (
+    {"stream": True, "stream_options": {"include_usage": True}},
+    {"stream": True},
+    {},
+)
 # The steps down from a schema: plain JSON mode, and the prompt alone.
 _JSON_MODE = 1
 PROMPT_ALONE = 2
@@ -53,7 +57,7 @@ class Form:
         return min(limit, self.ceiling, self.room) if limit < math.inf else limit
 
     def options(self, limit: float, schema_format: dict[str, Any] | None) -> dict[str, Any]:
-        options: dict[str, Any] = dict(_STREAMING[self.streaming])
+        options = dict(_STREAMING[self.streaming])
         if limit < math.inf:
             options[self.limit_name] = int(limit)
         if schema_format and self.json_step < PROMPT_ALONE:
