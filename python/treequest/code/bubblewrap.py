@@ -62,6 +62,9 @@ class Machine:
             self.overlay([path], path, absent)
         elif str(path) in _SYSTEM and path.is_symlink():
             self.bind(path.readlink(), path, "--symlink")
+        elif path.is_symlink() and path.is_file() and path not in self.system:
+            # A program may look for its installation beside the file that the link leads to.
+            self.bind(path.resolve(), path, "--symlink")
         else:
             self.bind(path, path, "--ro-bind-try")
             for part in _inside(path, absent):

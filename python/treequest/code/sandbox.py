@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -394,7 +394,7 @@ class Project:
         """What `command` needs of the things that the copy lacks."""
         if command not in self._toolchains:
             needed = set()
-            for path in toolchains.toolchain_paths(command, self.folder):
+            for path in _with_targets(toolchains.toolchain_paths(command, self.folder)):
                 copy = self._under(self._copy, path)
                 if not path.is_relative_to(self.folder):
                     needed.add(path)
@@ -452,7 +452,7 @@ def _absolute(path: PathLike, start: Path) -> Path:
     return Path(os.path.abspath(start / os.path.expanduser(path)))
 
 
-def _with_targets(paths: Sequence[PathLike]) -> set[Path]:
+def _with_targets(paths: Collection[PathLike]) -> set[Path]:
     return {*map(Path, paths), *(Path(path).resolve() for path in paths)}
 
 
