@@ -111,7 +111,9 @@ def test_cargo_has_its_settings_and_home_and_a_warm_build_but_no_credentials(pro
     dependency = f'[dependencies]\ndep = {{ git = "{(project.parent / "dep").as_uri()}" }}'
     main = 'fn main() { println!("{} {} {}", dep::N, env!("HERE"), env!("THERE")) }'
     write({"Cargo.toml": package.format("app") + dependency, "src/main.rs": main})
-    write({".cargo/config.toml": '[env]\nHERE = "a"', "../custom/config.toml": '[env]\nTHERE = "b"'})
+    write(
+        {".cargo/config.toml": '[env]\nHERE = "a"', "../custom/config.toml": '[env]\nTHERE = "b"'}
+    )
     secrets = [".cargo/credentials.toml", "../custom/credentials.toml", "src/.cargo/credentials"]
     write(dict.fromkeys(secrets, '[registry]\ntoken = "planted-secret"'))
     shell("cargo fetch")

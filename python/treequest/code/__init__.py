@@ -1,5 +1,6 @@
 """Code as the answer: take it out of a reply, edit it, and score it in a sandbox."""
 
+from treequest.code.agents import Agent, AgentError
 from treequest.code.edits import EDIT_FORMAT, EditError, apply_edits
 from treequest.code.evaluation import Evaluation
 from treequest.code.process import CutShortError, Run, SandboxError
@@ -10,6 +11,8 @@ from treequest.code.snapshot import ProjectChangedError
 
 __all__ = [
     "EDIT_FORMAT",
+    "Agent",
+    "AgentError",
     "CommandScorer",
     "CutShortError",
     "EditError",

@@ -49,6 +49,7 @@ class Limits:
     seconds: float
     memory_mb: float
     output_mb: float
+    is_spent: Callable[[], bool]
 
 
 @dataclass(frozen=True)
@@ -150,6 +151,8 @@ def run_process(
                 stopped = f"It was stopped at the limit of {_MOST_PROCESSES} processes."
             elif _use_more_than(descendants, room):
                 stopped = f"It was stopped at the memory limit of {limits.memory_mb:g} MB."
+            elif limits.is_spent():
+                stopped = "It was stopped at its allowance."
             elapsed += time.thread_time() - checking_since
     finally:
         _kill(process, descendants)

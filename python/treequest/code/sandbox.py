@@ -290,13 +290,11 @@ class Project:
             own += [Path("/proc"), Path("/dev")]
             above = {folder for path in own for folder in path.parents}
             for folder in sorted(above):
-                beside = set(diagnosis.entries(folder)) - {
-                    *above,
-                    *own,
-                    Path("/proc"),
-                    Path("/dev"),
-                }
-                openings += diagnosis.path_openings(beside)
+                openings += diagnosis.path_openings(
+                    path
+                    for path in diagnosis.entries(folder)
+                    if Path(os.path.realpath(path)) not in above.union(own)
+                )
             openings.append(Opening("--allow-gpu"))
             if closed.exit_code:
                 openings.append(Opening("--allow-network"))
@@ -323,6 +321,7 @@ class Project:
         before: str = "",
         stdin: str = "",
         keep: bool = False,
+        is_spent: Callable[[], bool] = lambda: False,
     ) -> Run:
         """`run` in any sandbox. With `keep`, it leaves its files in `scratch / "project"`.
 
@@ -379,7 +378,7 @@ class Project:
             for path in live:
                 self._under(top, path).parent.mkdir(parents=True, exist_ok=True)
                 self._under(top, path).symlink_to(path)
-        limits = Limits(sandbox.timeout, sandbox.memory_mb, sandbox.output_mb)
+        limits = Limits(sandbox.timeout, sandbox.memory_mb, sandbox.output_mb, is_spent)
         environment = sandbox._environment()
         run = run_process(launcher, before, command, stdin, top, environment, limits, in_memory)
         if not keep:

@@ -37,6 +37,7 @@ _COMMON_PROGRAMS = [
 _INSTALLATION_MARKS = [
     *("pyvenv.cfg", "conda-meta", "shims", "lib/python3*", "lib/pypy3*", "lib/node_modules"),
     *("lib/ruby", "lib/rustlib", "lib/gcc", "lib/clang", "lib/julia", "lib/modules", "pkg/tool"),
+    "codex-package.json",
 ]
 _WORD = re.compile(r"""[^\s\0;&|()<>'"`=]+""")
 _LONGEST_SCRIPT = 100_000
