@@ -18,7 +18,7 @@ MODULES = [
     if "__" not in it.name
     and ">>>" in (it.module_finder.find_spec(it.name).loader.get_source(it.name) or "")
 ]
-USE_THE_SANDBOX = {"treequest.code.sandbox", "treequest.code.scorers"}
+USE_THE_SANDBOX = {f"treequest.code.{name}" for name in ("agents", "project", "sandbox", "scorers")}
 PUBLIC = ["", ".bench", ".code", ".llm", ".store", ".thoughts", ".vis"]
 NEED_NO_EXAMPLE = {
     # Users get these back, so the example is on the function that returns them.
