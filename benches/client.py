@@ -1,4 +1,4 @@
-"""Times `ChatModel` beside the bare `openai` SDK, and prints a Markdown table.
+"""Times `ChatModel` beside the bare `openai` SDK, both streaming, and prints a Markdown table.
 
 The server is on loopback in a process of its own, and answers at once unless told to wait, so the
 table shows the clients' own work. The two clients take turns, and each figure is a median.
@@ -23,11 +23,13 @@ from treequest.llm import ChatModel
 
 PROMPT = "Improve this answer. " * 100
 MESSAGES = [{"role": "user", "content": PROMPT}]
-CHOICE = {"message": {"role": "assistant", "content": "Better. " * 250}, "finish_reason": "stop"}
-USAGE = {"prompt_tokens": 400, "completion_tokens": 500, "total_tokens": 900}
-BODY = json.dumps({"model": "m", "choices": [CHOICE], "usage": USAGE}).encode()
-HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
-CALLS = {1: 200, 256: 768}
+# A reply of 200 tokens, one in each chunk.
+CHOICES = [{"delta": {"content": " Better"}}] * 200 + [{"delta": {}, "finish_reason": "stop"}]
+USAGE = {"prompt_tokens": 400, "completion_tokens": 200, "total_tokens": 600}
+CHUNKS = [*({"choices": [choice]} for choice in CHOICES), {"choices": [], "usage": USAGE}]
+BODY = "".join(f"data: {data}\n\n" for data in [*map(json.dumps, CHUNKS), "[DONE]"]).encode()
+HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nContent-Length: %d\r\n\r\n"
+CALLS = {1: 50, 256: 512}
 
 # Processor time and elapsed time per call, in seconds.
 Times = tuple[float, float]
@@ -87,14 +89,13 @@ def main(rounds: int, delay: float) -> None:
     model = ChatModel("m", url, "a-key-for-no-server", input_price=1, output_price=4)
     bare = openai.OpenAI(base_url=url, api_key="a-key-for-no-server")
     awaited = openai.AsyncOpenAI(base_url=url, api_key="a-key-for-no-server")
-    plain_asks = [
-        lambda: bare.chat.completions.create(model="m", messages=MESSAGES),
-        lambda: model.text(PROMPT),
-    ]
-    async_asks = [
-        lambda: awaited.chat.completions.create(model="m", messages=MESSAGES),
-        lambda: model.atext(PROMPT),
-    ]
+    request = {"model": "m", "messages": MESSAGES, "stream": True}
+
+    async def read_stream() -> list[object]:
+        return [chunk async for chunk in await awaited.chat.completions.create(**request)]
+
+    plain_asks = [lambda: list(bare.chat.completions.create(**request)), lambda: model.text(PROMPT)]
+    async_asks = [read_stream, lambda: model.atext(PROMPT)]
     columns = ["SDK, CPU per call", "`ChatModel`, CPU per call", "CPU ratio", "Elapsed time ratio"]
     print_row("Calls", "In flight", *columns, header=True)
     with asyncio.Runner() as loop:
@@ -108,7 +109,7 @@ def main(rounds: int, delay: float) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--delay", type=float, default=0.0, help="the server's seconds per reply")
     arguments = parser.parse_args()
     main(arguments.rounds, arguments.delay)
