@@ -12,11 +12,13 @@ _S = TypeVar("_S")
 
 __all__ = [
     "EDIT_FORMAT",
+    "LONG_FILE",
     "MAX_COUNT",
     "MEASURING_ACTION",
     "REFUSAL_PATIENCE",
     "Account",
     "ActionSummary",
+    "Block",
     "Edit",
     "Mark",
     "Node",
@@ -48,6 +50,7 @@ __all__ = [
     "continues",
     "count_children",
     "count_trials",
+    "defined_names",
     "discarded_results",
     "dump_history",
     "edited",
@@ -56,12 +59,15 @@ __all__ = [
     "estimate_columns",
     "extend_tree",
     "fail",
+    "final_version",
     "find_trial",
     "finished_trials",
+    "fixed_parts",
     "fork",
     "has_calls",
     "has_free_slot",
     "import_tree",
+    "left_out",
     "list_children",
     "mean_curves",
     "mean_results",
@@ -75,6 +81,7 @@ __all__ = [
     "propose",
     "queue_is_filled",
     "queued_nodes",
+    "read_blocks",
     "read_edits",
     "record_columns",
     "record_of",
@@ -93,6 +100,7 @@ __all__ = [
     "top_pairs",
     "tree_columns",
     "tree_options",
+    "with_fixed_parts",
     "withdraw",
 ]
 
@@ -470,6 +478,24 @@ class Simulation:
     ) -> tuple[tuple[float, float, float | None], float | None, float | None]: ...
 
 EDIT_FORMAT: str
+LONG_FILE: int
+
+@final
+class Block:
+    @property
+    def code(self) -> str: ...
+    @property
+    def intro(self) -> str: ...
+    @property
+    def info(self) -> str: ...
+    @property
+    def is_aside(self) -> bool: ...
+    @property
+    def is_fenced(self) -> bool: ...
+    @property
+    def is_closed(self) -> bool: ...
+    @property
+    def may_go_on(self) -> bool: ...
 
 @final
 class Edit:
@@ -479,4 +505,10 @@ class Edit:
 
 def read_edits(reply: str, files: list[str]) -> tuple[list[Edit], str]: ...
 def edited(text: str, edits: list[Edit]) -> str: ...
+def read_blocks(reply: str, old: str) -> list[Block]: ...
+def final_version(blocks: list[Block], old: str, suffix: str) -> Block: ...
+def defined_names(code: str) -> set[str]: ...
+def left_out(old: str, new: str) -> str | None: ...
+def fixed_parts(text: str) -> str | None: ...
+def with_fixed_parts(old: str, new: str) -> str: ...
 def saved_like(old: str, new: str) -> str: ...

@@ -9,20 +9,7 @@ from itertools import pairwise
 
 from treequest import _core
 from treequest.code.edits import EDIT_FORMAT, EditError
-from treequest.code.replies import (
-    ASIDES,
-    DEFINITION,
-    Block,
-    defined,
-    entry_points,
-    final_version,
-    plain,
-    read_blocks,
-    words,
-)
-
-# In characters: about 150 lines. Past that, a rewrite costs much more than edits do.
-_LONG_FILE = 6000
+from treequest.code.replies import plain
 
 # A file's name ends the line before a block, follows its fence, or is a comment on its first line.
 _NAME = re.compile(r"(?<![\w./-])([\w./-]*\w)[`*\"']*+(?: \([\w ]+\))?[`*:]*+\s*+\Z")
@@ -36,11 +23,6 @@ _SAME = r"(?:unchanged|omitted|(?:same )?as before|(?:stays?|remains?) the same)
 _OMISSION = re.compile(
     rf"(?i){_COMMENT}(?:\W{{0,4}}(?:\S{{1,40}} )?{_SAME}|.{{0,80}}\b"
     rf"(?:(?:{_CODE}|rest|everything)\b.{{0,30}} {_SAME}|(?:rest of|existing) (?:\w+ )?{_CODE}))\b"
-)
-_EVOLVE_BLOCK = re.compile(
-    r"^([^\w\n]*+EVOLVE-BLOCK-START.*\n)((?:(?![^\w\n]*+EVOLVE-BLOCK-).*\n)*+)"
-    r"(?=[^\w\n]*+EVOLVE-BLOCK-END)",
-    re.MULTILINE,
 )
 _PLACE_OF_AN_EDIT = "\0"
 _ONLY_INSIDE = "Change only the lines between EVOLVE-BLOCK-START and EVOLVE-BLOCK-END"
@@ -56,11 +38,11 @@ def reply_format(files: Mapping[str, str]) -> str:
             "To add or rewrite a file, give its name and then all of it in a fenced code block. "
             "To remove one, write the line: DELETE name"
         )
-    elif sum(map(len, files.values())) > _LONG_FILE:
+    elif sum(map(len, files.values())) > _core.LONG_FILE:
         text = f"Reply with one or more {edits}"
     else:
         text = "Reply with the whole new file, in one fenced code block."
-    if any(map(_EVOLVE_BLOCK.search, files.values())):
+    if any(map(_core.fixed_parts, files.values())):
         return f"{_ONLY_INSIDE}. {text}"
     return text
 
@@ -114,8 +96,8 @@ def read_changes(
 
 def check_evolve_blocks(name: str, old: str, new: str) -> None:
     """Raises `EditError` if `old` marks the parts that may change, and `new` differs elsewhere."""
-    before, blocks = _EVOLVE_BLOCK.subn(r"\1", plain(old))
-    if blocks and before.rstrip() != _EVOLVE_BLOCK.sub(r"\1", plain(new)).rstrip():
+    fixed = _core.fixed_parts(plain(old))
+    if fixed and fixed != _core.fixed_parts(plain(new)):
         raise EditError(f"{name}: {_ONLY_INSIDE}, imports too, and keep those two lines.")
 
 
@@ -169,21 +151,21 @@ class _Parent:
             by_name[name].append(edit)
         return by_name
 
-    def sort_blocks(self, reply: str, alone: bool) -> defaultdict[str, list[Block]]:
+    def sort_blocks(self, reply: str, alone: bool) -> defaultdict[str, list[_core.Block]]:
         """A block with no name is for the file whose definitions it has, or is an aside."""
         by_name = defaultdict(list)
         only_file = next(iter(self.texts)) if len(self.texts) == 1 else ""
-        blocks = read_blocks(reply, self.texts.get(only_file, ""))
-        is_rewrite = only_file and alone
-        if is_rewrite and reply.strip() and not blocks:
-            blocks = [Block(reply.strip("\n") + "\n")]
+        blocks = _core.read_blocks(reply, self.texts.get(only_file, ""))
+        is_rewrite = only_file and alone and reply.strip()
         misnamed = []
         for block in blocks:
-            if _PLACE_OF_AN_EDIT in block.code:
+            if _PLACE_OF_AN_EDIT in block.code or not (block.is_fenced or is_rewrite):
                 continue
             places = [block.info, block.intro, *_NAME_IN_COMMENT.findall(block.code)]
-            name = self.named_in(*places, in_sentence=block.label not in ASIDES)
-            name = name or (only_file if is_rewrite else self._defining(block.names))
+            name = self.named_in(*places, in_sentence=not block.is_aside)
+            name = name or (
+                only_file if is_rewrite else self._defining(_core.defined_names(block.code))
+            )
             old = self.texts.get(name, "")
             is_quotation = block.code.strip() == old.strip() if is_rewrite else block.code in old
             if only_file and name and not self.is_allowed(name):
@@ -195,14 +177,16 @@ class _Parent:
         return by_name
 
     def _defining(self, names: set[str]) -> str:
-        fitting = [path for path, text in self.texts.items() if names and names & defined(text)]
+        fitting = [
+            path for path, text in self.texts.items() if names and names & _core.defined_names(text)
+        ]
         if len(fitting) > 1:
             raise EditError("Put the file's name on the line before each block of code.")
         return "".join(fitting)
 
 
 def _new_text(
-    name: str, old: str, edits: list[_core.Edit], blocks: list[Block], cut_off: bool
+    name: str, old: str, edits: list[_core.Edit], blocks: list[_core.Block], cut_off: bool
 ) -> str:
     if not edits:
         return _rewritten(name, old, blocks, cut_off)
@@ -217,49 +201,23 @@ def _new_text(
     return new
 
 
-def _rewritten(name: str, old: str, blocks: list[Block], cut_off: bool) -> str:
-    block = final_version(blocks, old, posixpath.splitext(name)[1])
-    if cut_off and not block.closed:
+def _rewritten(name: str, old: str, blocks: list[_core.Block], cut_off: bool) -> str:
+    block = _core.final_version(blocks, old, posixpath.splitext(name)[1])
+    if cut_off and not block.is_closed:
         raise EditError(_CUT_OFF)
-    if block.label == "diff" and not name.endswith((".diff", ".patch")):
+    if block.info == "diff" and not name.endswith((".diff", ".patch")):
         raise EditError(f"The diff cannot be read. Write each edit like this:\n{EDIT_FORMAT}")
     has_fences = name.endswith(".md") or "\n```" in old
-    if has_fences and (block.may_go_on or not block.closed):
+    if has_fences and (block.may_go_on or not block.is_closed):
         raise EditError("Its end is not clear. It has fences, so put it in a longer fence: ````")
-    new = _with_fixed_parts(old, block.code)
+    new = _core.with_fixed_parts(old, block.code)
     _refuse_placeholders(old, new)
-    # A helper may go with its last use. Any other loss may as well mean "the rest stays".
-    shrank = len(old) > max(_LONG_FILE, 2 * len(new))
-    needed = defined(old) if shrank else entry_points(old)
-    lost = sorted(needed - words(new).keys())
-    if lost or (shrank and not needed):
-        lacking = ", ".join(lost[:5]) or "most of its lines"
+    if lacking := _core.left_out(old, new):
         raise EditError(
             f"This is only part of the file: it lacks {lacking}. Give all of the file, or change "
             f"or remove a part with an edit:\n{EDIT_FORMAT}"
         )
     return new.rstrip("\n") + (old[len(old.rstrip("\n")) :] or "\n")
-
-
-def _with_fixed_parts(old: str, new: str) -> str:
-    """The whole file, from a reply that has only what evolves, or has lost the markers."""
-    parts = _EVOLVE_BLOCK.split(old)
-    if len(parts) != 4:
-        return new
-    head, start, _, rest = parts
-    end, _, tail = rest.partition("\n")
-    if marked := _EVOLVE_BLOCK.search(new):
-        inside = marked[2]
-        after = new[marked.end() :].partition("\n")[2]
-        for theirs, ours in (new[: marked.start()], head), (after, tail):
-            if theirs.split() not in ([], ours.split()):
-                return new
-    else:
-        inside = new.rstrip().removeprefix(head.rstrip() + "\n").removesuffix("\n" + tail.strip())
-        inside = inside.strip("\n") + "\n"
-        if defined(inside) & defined(head + tail):
-            return new
-    return f"{head}{start}{inside}{end}\n{tail}"
 
 
 def _refuse_placeholders(old: str, new: str) -> None:
@@ -269,11 +227,11 @@ def _refuse_placeholders(old: str, new: str) -> None:
     new_lines = ["", *filter(None, map(str.strip, new.split("\n"))), ""]
     known = set(old_lines)
     neighbours = set(pairwise(old_lines))
-    keeps_definitions = defined(old) <= defined(new)
+    keeps_definitions = _core.defined_names(old) <= _core.defined_names(new)
     for before, line, after in zip(new_lines, new_lines[1:], new_lines[2:], strict=False):
         if line in known or (before, after) in neighbours:
             continue
         # "The rest is unchanged" is only a remark, if the rest follows.
-        is_remark = keeps_definitions and DEFINITION.match(after)
+        is_remark = keeps_definitions and _core.defined_names(after)
         if _ELLIPSIS.search(line) or (_OMISSION.search(line) and not is_remark):
             raise EditError(f"The line {line!r} stands for code that is left out. Write it all.")

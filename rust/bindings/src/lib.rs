@@ -7,7 +7,6 @@ mod clock;
 mod columns;
 mod convert;
 mod curves;
-mod edits;
 mod emit;
 mod errors;
 mod handle;
@@ -17,6 +16,7 @@ mod page_columns;
 mod palette;
 mod pressure;
 mod reader_cache;
+mod replies;
 mod run;
 mod scalars;
 mod search;
@@ -39,12 +39,15 @@ mod _core {
         columns::tree_columns,
         convert::check_result,
         curves::{call_order, chosen_answers, mean_curves, mean_results, metric_names},
-        edits::{Edit, edited, read_edits, saved_like},
         emit::{Rows, emit},
         node::{Node, children_between, count_children, list_children},
         options::Options,
         page_columns::{estimate_columns, has_calls, record_columns, shape_columns},
         palette::palette,
+        replies::{
+            Block, Edit, defined_names, edited, final_version, fixed_parts, left_out, read_blocks,
+            read_edits, saved_like, with_fixed_parts,
+        },
         run::Run,
         search::{
             add_result, ask, ask_batch, best_estimated, best_since, commit, fail, fork,
@@ -67,7 +70,8 @@ mod _core {
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         module.add("__version__", env!("CARGO_PKG_VERSION"))?;
-        module.add("EDIT_FORMAT", treequest_core::edits::FORMAT)?;
+        module.add("EDIT_FORMAT", treequest_core::replies::EDIT_FORMAT)?;
+        module.add("LONG_FILE", treequest_core::replies::LONG_FILE)?;
         module.add("MAX_COUNT", treequest_core::MAX_COUNT)?;
         module.add("MEASURING_ACTION", treequest_core::run::MEASURING_ACTION)?;
         module.add("REFUSAL_PATIENCE", treequest_core::gate::PATIENCE)?;

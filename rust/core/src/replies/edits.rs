@@ -1,6 +1,25 @@
-//! Takes the edits out of a reply. That comes before its fences are read, since an edit may hold one.
+//! Takes SEARCH/REPLACE blocks and the hunks of unified diffs out of a reply.
+//!
+//! That comes before its fences are read, since an edit may hold one.
 
-use super::{Edit, FORMAT};
+pub const EDIT_FORMAT: &str = "\
+<<<<<<< SEARCH
+whole lines, copied exactly, that occur once in the file
+=======
+the lines to put in their place
+>>>>>>> REPLACE";
+
+#[derive(Clone, Debug, Default)]
+pub struct Edit {
+    /// The prose since the last edit, or the name in a diff's header.
+    pub intro: String,
+    /// Such as "Edit 2 of 3".
+    pub(super) title: String,
+    pub(super) old: Vec<String>,
+    pub(super) new: Vec<String>,
+    /// The index of the line at which a hunk says that it starts.
+    pub(super) stated_start: Option<usize>,
+}
 
 const NO_FILE: &str = "/dev/null";
 
@@ -8,7 +27,7 @@ const NO_FILE: &str = "/dev/null";
 ///
 /// In the rest, each edit leaves a line with a zero byte, and a diff that removes a file leaves
 /// `DELETE name`. What looks like an edit and is in one of `files` is only text.
-pub fn read(reply: &str, files: &[&str]) -> Result<(Vec<Edit>, String), String> {
+pub fn read_edits(reply: &str, files: &[&str]) -> Result<(Vec<Edit>, String), String> {
     let lines: Vec<&str> = reply.lines().collect();
     let mut reader = Reader { lines: &lines, ..Reader::default() };
     while let Some(&line) = reader.lines.first() {
@@ -20,7 +39,7 @@ pub fn read(reply: &str, files: &[&str]) -> Result<(Vec<Edit>, String), String> 
         if is_marker(line, '<', "SEARCH") && is_own() {
             reader.read_search_and_replace()?;
         } else if is_marker(line, '>', "REPLACE") && !files.iter().any(|it| it.contains(line)) {
-            return Err(format!("An edit has no SEARCH line. Write it like this:\n{FORMAT}"));
+            return Err(format!("An edit has no SEARCH line. Write it like this:\n{EDIT_FORMAT}"));
         } else if (starts_header(ahead) || starts_hunk(line)) && is_own() {
             reader.read_diff();
         } else if line.starts_with("rename from ") && is_own() {
@@ -71,7 +90,7 @@ impl Reader<'_> {
     fn read_search_and_replace(&mut self) -> Result<(), String> {
         let malformed = || {
             let number = self.edits.len() + 1;
-            format!("Edit {number} must have each of these three markers once:\n{FORMAT}")
+            format!("Edit {number} must have each of these three markers once:\n{EDIT_FORMAT}")
         };
         // In a list, the whole edit is indented.
         let indent = self.lines[0].split('<').next().unwrap_or_default();
