@@ -58,9 +58,8 @@ def outline(state):
 
 def simulate_dataset(problems, options, workers):
     """`search_many` on the simulated clock of `workers`."""
-    session = open_dataset("search_many", problems, options, workers=workers)
-    with session.running() as runner:
-        runner.run()
+    session = open_dataset("search_many", problems, options)
+    session.run(workers)
     return session.result
 
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from treequest import vis as vis
     from treequest import visualization as visualization
     from treequest.calls.usage import allowance
-    from treequest.run import CallRecord, Outcome, Report, SearchResult, asearch, search
+    from treequest.run import CallRecord, Context, Outcome, Report, SearchResult, asearch, search
     from treequest.run.dataset import DatasetResult
     from treequest.run.many import asearch_many, search_many
     from treequest.store import load, save
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 # Imported on first use, so that `import treequest` stays quick.
 _LAZY_NAMES = {
     **dict.fromkeys(
-        ["CallRecord", "Outcome", "Report", "SearchResult", "asearch", "search"], "run"
+        ["CallRecord", "Context", "Outcome", "Report", "SearchResult", "asearch", "search"], "run"
     ),
     **dict.fromkeys(["asearch_many", "search_many"], "run.many"),
     "DatasetResult": "run.dataset",
@@ -53,6 +53,7 @@ __all__ = [
     "BestFirstSearchAlgo",
     "CallRecord",
     "CheckpointError",
+    "Context",
     "DatasetResult",
     "FrugalSearch",
     "InvalidResultError",

@@ -21,3 +21,11 @@ class CheckpointError(ValueError):
 
 class AllowanceError(RuntimeError):
     """A call's share of `max_cost` is too small for its next step, which was not taken."""
+
+
+class UnpricedError(ValueError):
+    """There is a `max_cost`, and a call does not say what it costs."""
+
+
+class EndlessError(ValueError):
+    """`max_cost` is the only limit, and the calls are free."""

@@ -60,9 +60,8 @@ class Provider:
         self.workers, self._working = SimulatedWorkers(self._receive), []
         generators = dict.fromkeys(self.models, print)
         options = {"seed": self.seed, "progress": False, **options}
-        session = open_search("search", generators, options, workers=self.workers)
-        with session.running() as runner:
-            runner.run()
+        session = open_search("search", generators, options)
+        session.run(self.workers)
         return session.result
 
     def _receive(self, call):

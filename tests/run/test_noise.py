@@ -47,9 +47,8 @@ class World:
             lambda call: (2 if call.action == "rescore" else 10) * clock.uniform(0.5, 1.5)
         )
         options = {"rescore": self.rescore, "seed": 0, **options}
-        session = open_search("search", self.generate, options, workers=workers)
-        with session.running() as runner:
-            runner.run()
+        session = open_search("search", self.generate, options)
+        session.run(workers)
         return session.result
 
 

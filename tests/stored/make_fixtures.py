@@ -36,7 +36,8 @@ def everything(path):
     for task in ["noisy", {"problem": 1}, "beam"]:
         state, records = tq.load(path, task), tq.store.load_records(path, task)
         nodes = [(it.state, it.score, it.measurements) for it in state.tree.get_nodes()]
-        kept[str(task)] = repr((state.tree.direction, nodes, list(map(astuple, records))))
+        # The fields that format 2 had.
+        kept[str(task)] = repr((state.tree.direction, nodes, [astuple(it)[:17] for it in records]))
     return kept
 
 

@@ -19,7 +19,7 @@ from treequest.bench.curve import Curve, curves_of
 from treequest.bench.play import Plays, Terms, play
 from treequest.bench.tasks import TASKS, Task
 from treequest.calls.progress import open_bar
-from treequest.run.arguments import check_algorithm, check_generators
+from treequest.run.options import check_algorithm, check_generators
 
 NamedT = TypeVar("NamedT")
 Job = tuple[Algorithm[Any, Any], Task, range, Terms]

@@ -73,10 +73,9 @@ def _search(
         options["rescore"] = partial(task.rescore, rng)
     generate = task.make(rng)
     started = time.perf_counter()
-    session = open_search("compare", generate, options, workers=workers)
+    session = open_search("compare", generate, options)
     try:
-        with session.running() as runner:
-            runner.run()
+        session.run(workers)
     except InvalidResultError as error:
         if "score_range" not in str(error):
             raise

@@ -19,6 +19,8 @@ class Call(CallMeter):
     seconds: float | None = None
     future: Future[Any] | None = None
     """What runs it, if that is an executor or an event loop."""
+    subject = -1
+    """For a call of the scorer: the node that it scores, or the call whose answer waits."""
     is_lost = False
     """Its worker died with it, so `error` is not the call's own."""
 

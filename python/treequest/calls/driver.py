@@ -10,15 +10,16 @@ import math
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from treequest import _core
 from treequest.calls.call import Call, as_failure
 from treequest.calls.limits import Limits
-from treequest.calls.receipt import Receipt, make_receipt
+from treequest.calls.outcome import Receipt, make_receipt
 from treequest.calls.refusals import is_http_error, refusal_of
 from treequest.calls.usage import NO_USAGE, CallMeter
-from treequest.errors import InvalidResultError
+from treequest.errors import EndlessError, InvalidResultError, UnpricedError
 from treequest.redaction import error_text, scrub
 from treequest.text import answer_text
 
@@ -33,7 +34,12 @@ class Driver(ABC):
     def __init__(self, limits: Limits, now: float) -> None:
         self.limits = limits
         self.run = _core.Run(
-            limits.budget, limits.max_cost, limits.time_limit, limits.concurrency, now
+            limits.budget,
+            limits.max_cost,
+            limits.time_limit,
+            limits.concurrency,
+            limits.score_concurrency,
+            now,
         )
         self.callbacks: deque[Callable[[], Any]] = deque()
         """The runner calls these once it has committed, and awaits what they return."""
@@ -42,7 +48,7 @@ class Driver(ABC):
         self._refusal_logged_at: dict[str, float] = {}
 
     @abstractmethod
-    def start(self, now: float) -> Call | None:
+    def start(self, now: float, may_propose: bool, is_stopping: bool) -> Call | None:
         """The next call, already on record, or `None` if none may start now."""
 
     @abstractmethod
@@ -55,6 +61,37 @@ class Driver(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    @property
+    @abstractmethod
+    def is_resumed(self) -> bool: ...
+
+    @abstractmethod
+    def describe_progress(self) -> str: ...
+
+    @abstractmethod
+    def conclude(self, now: float) -> Any:
+        """The result of a run that the runner has ended. It raises the fault that ended it."""
+
+    @abstractmethod
+    def attach_work(self, error: BaseException, now: float) -> None:
+        """Gives an exception that leaves the run the work so far, or raises one that has it."""
+
+    @property
+    def expected_calls(self) -> float:
+        return self.limits.budget
+
+    def describe_resume(self, path: Path) -> str:
+        if not self.is_resumed:
+            return f"{path} has no search for this task, so a new one starts in it"
+        return f"resuming {path}: {self.describe_past()}"
+
+    def describe_past(self) -> str:
+        total = self.run.total()
+        lost = f", {total.lost} lost" if total.lost else ""
+        waiting = f", {total.waiting} to score" if total.waiting else ""
+        cost = f", cost {total.cost:.6g}" if total.cost else ""
+        return f"{total.calls} calls{lost}{waiting}{cost}, {self.describe_progress()}"
 
     def opens_at(self, now: float) -> float | None:
         """When a call might next start without another having ended. `None` if the run is over."""
@@ -85,15 +122,14 @@ class Driver(ABC):
             cost = 0.0
         if refusal is None or (refusal.unreachable and not has_answered):
             if streak == 0:
-                logger.warning("A call of action %r failed: %s", call.action, reason)
+                logger.warning("%s failed: %s", _name_of(call), reason)
             self.end(call, "failed", failure_receipt(call, reason, cost, answer), now)
             return
         if now - self._refusal_logged_at.get(call.action, -math.inf) >= _REMIND_SECONDS:
             self._refusal_logged_at[call.action] = now
             logger.warning(
-                "Action %r is being turned away, so it slows down, and waits for up to %d "
-                "minutes: %s",
-                call.action,
+                "%s was turned away, so such calls slow down, and wait for up to %d minutes: %s",
+                _name_of(call),
                 _core.REFUSAL_PATIENCE // 60,
                 reason,
             )
@@ -104,7 +140,7 @@ class Driver(ABC):
         error = TimeoutError(f"no result within {self.limits.timeout:g} s")
         self.last_errors[call.problem] = error
         if self.run.health(call.ticket)[1] == 0:
-            logger.warning("A call of action %r is overdue: %s", call.action, error)
+            logger.warning("%s is overdue: %s", _name_of(call), error)
         self.end(call, "timeout", make_receipt(CallMeter(), error=error_text(error)), now)
 
     def lose(self, call: Call, now: float) -> None:
@@ -117,13 +153,17 @@ class Driver(ABC):
     def fault(self, problem: int, now: float) -> BaseException | None:
         """The error to raise for a problem that the core has stopped for a fault."""
         stop, action = self.run.stop(problem, now)
+        if stop == "unpriced" and action == _core.SCORING_ACTION:
+            return UnpricedError(
+                "max_cost is set, but the scorer's model has no price; give it prices"
+            )
         if stop == "unpriced":
-            return ValueError(
+            return UnpricedError(
                 f"max_cost is set, but action {action!r} reports no cost; return "
                 "tq.Outcome(state, score, cost=...), where 0 means free, or give its model prices"
             )
         if stop == "endless":
-            return ValueError(
+            return EndlessError(
                 "max_cost is the only limit, but the calls are free, so the search would never "
                 "end; give a budget or a time_limit too"
             )
@@ -137,6 +177,12 @@ class Driver(ABC):
         error = scrub(latest or RuntimeError("no call could start"))
         error.add_note(f"The search stopped because {cause}.")
         return error
+
+
+def _name_of(call: Call) -> str:
+    if call.action == _core.SCORING_ACTION:
+        return "A call of the scorer"
+    return f"A call of action {call.action!r}"
 
 
 def failure_receipt(call: Call, reason: str, cost: Any, answer: Any) -> Receipt | None:

@@ -88,6 +88,7 @@ class ExecutorWorkers(Workers):
                 # Dask merges calls whose arguments are equal.
                 sent = Call(uuid.uuid4().int, 0, call.action, call.function, call.argument)
                 sent.direction = call.direction
+                sent.role = call.role
                 future = self._executor.submit(perform_remotely, sent, self._mark(call))
             else:
                 future = self._executor.submit(contextvars.copy_context().run, perform_whole, call)

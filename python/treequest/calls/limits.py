@@ -20,6 +20,8 @@ class Limits:
     concurrency: int = 1
     timeout: float = math.inf
     grace: float = 600.0
+    score_concurrency: int | None = None
+    """`None` if the scorer shares `concurrency`."""
 
     @classmethod
     def check(cls, options: Mapping[str, Any]) -> Self:
@@ -28,15 +30,15 @@ class Limits:
         for name in cls.__annotations__:
             if (value := options.get(name)) is None:
                 continue
-            if name in ("budget", "concurrency"):
-                checked[name] = _checks.integer(name, value, int(name == "concurrency"))
+            if name == "budget":
+                checked[name] = _checks.integer(name, value, 0)
+            elif name.endswith("concurrency"):
+                checked[name] = _checks.integer(name, value, 1)
+                if value > MAX_CONCURRENCY:
+                    raise ValueError(f"{name} must be at most {MAX_CONCURRENCY}, not {value}")
             else:
                 checked[name] = math.inf if value == math.inf else _checks.number(name, value, 0)
         limits = cls(**checked)
-        if limits.concurrency > MAX_CONCURRENCY:
-            raise ValueError(
-                f"concurrency must be at most {MAX_CONCURRENCY}, not {limits.concurrency}"
-            )
         if limits.timeout == 0:
             raise ValueError("timeout must be positive, not 0")
         return limits

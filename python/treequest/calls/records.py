@@ -11,7 +11,16 @@ from treequest import _core
 from treequest._core import Tree
 
 CallStatus: TypeAlias = Literal[
-    "ok", "unscored", "failed", "refused", "rejected", "timeout", "lost", "withdrawn", "running"
+    "ok",
+    "unscored",
+    "waiting",
+    "failed",
+    "refused",
+    "rejected",
+    "timeout",
+    "lost",
+    "withdrawn",
+    "running",
 ]
 
 _READ_AT_ONCE = 4096
@@ -51,6 +60,9 @@ class CallRecord:
     """The text of an answer that made no node, as when the scorer raised."""
     metrics: dict[str, float]
     notes: dict[str, Any]
+    score_cost: float | None
+    """The part of `cost` that went on scoring, as `score_seconds` is of `seconds`."""
+    score_seconds: float | None
 
 
 FIELDS = [field.name for field in fields(CallRecord)]
@@ -109,10 +121,12 @@ class Records(Sequence[CallRecord]):
         tree, count = self._source
         for start in range(0, count, _READ_AT_ONCE):
             rows = _core.call_rows(tree, start, min(start + _READ_AT_ONCE, count))
-            *groups, metrics, notes = zip(*rows, strict=True)
+            *groups, metrics, notes, scoring = zip(*rows, strict=True)
             columns = [column for group in groups for column in zip(*group, strict=True)]
             parsed = [map(_parse, metrics), map(_parse, notes)]
-            for name, column in zip(FIELDS, [*columns, *parsed], strict=True):
+            for name, column in zip(
+                FIELDS, [*columns, *parsed, *zip(*scoring, strict=True)], strict=True
+            ):
                 table[name] += column
         return table
 
@@ -148,8 +162,10 @@ def record_of_node(tree: Tree[Any], node: int) -> CallRecord | None:
 
 def _read(tree: Tree[Any], start: int, stop: int) -> list[CallRecord]:
     rows = (
-        (*origin, *outcome, *usage, *ending, _parse(metrics), _parse(notes))
-        for origin, outcome, usage, ending, metrics, notes in _core.call_rows(tree, start, stop)
+        (*origin, *outcome, *usage, *ending, _parse(metrics), _parse(notes), *scoring)
+        for origin, outcome, usage, ending, metrics, notes, scoring in _core.call_rows(
+            tree, start, stop
+        )
     )
     return list(starmap(CallRecord, rows))
 

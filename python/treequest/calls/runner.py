@@ -26,14 +26,23 @@ from treequest.errors import CheckpointError
 
 
 def choose_workers(
-    limits: Limits, executor: Executor | None, loop: asyncio.AbstractEventLoop | None
+    limits: Limits,
+    executor: Executor | None,
+    score_executor: Executor | None,
+    loop: asyncio.AbstractEventLoop | None,
 ) -> Workers:
-    if executor is not None:
+    workers: Workers
+    if executor is None:
+        is_untimed = limits.timeout == limits.time_limit == math.inf
+        is_serial = limits.concurrency == 1 and (limits.score_concurrency or 1) == 1
+        workers = LocalWorkers(loop, inline=loop is None and is_serial and is_untimed)
+    else:
         from treequest.calls.executors import ExecutorWorkers
 
-        return ExecutorWorkers(loop, executor, limits)
-    untimed = limits.timeout == limits.time_limit == math.inf
-    return LocalWorkers(loop, inline=loop is None and limits.concurrency == 1 and untimed)
+        workers = ExecutorWorkers(loop, executor, limits)
+    if score_executor is not None and score_executor is not executor:
+        workers.send_scoring_to(choose_workers(limits, score_executor, None, loop))
+    return workers
 
 
 class Runner:
@@ -46,6 +55,9 @@ class Runner:
         self._deadline = workers.now() + self._limits.time_limit
         self._on_time: set[Call] = set()
         self._late: set[Call] = set()
+        self._elsewhere: set[Call] = set()
+        """Those of both that the scorer's own workers have."""
+        self._most_calls = self._limits.concurrency + (self._limits.score_concurrency or 0)
         self._error: BaseException | None = None
         self._give_up_at: float | None = None
         """Set once the run is stopping."""
@@ -127,12 +139,18 @@ class Runner:
         driver, workers, on_time = self._driver, self._workers, self._on_time
         unsent: list[Call] = []
         try:
-            while self._give_up_at is None and (
-                (count := len(on_time) + len(unsent)) < self._limits.concurrency
-                and workers.has_room(count + len(self._late), count)
-                and (call := driver.start(now))
-            ):
+            # A run that is stopping still scores the answers that it has paid for.
+            is_stopping = self._give_up_at is not None
+            while (count := len(on_time) + len(unsent)) < self._most_calls:
+                count -= len(self._elsewhere)
+                has_room = workers.has_room(count + len(self._late), count)
+                if not (has_room or workers.scorers) or (is_stopping and self._has_given_up(now)):
+                    break
+                if not (call := driver.start(now, has_room, is_stopping)):
+                    break
                 unsent.append(call)
+                if workers.scorers and call.role:
+                    self._elsewhere.add(call)
             if not self._commit():
                 return
             unsent.reverse()
@@ -140,7 +158,7 @@ class Runner:
                 on_time.add(call := unsent[-1])
                 call.outer = self._outer_call
                 self._in_user_code = workers.is_inline
-                workers.start(call)
+                (workers.running(call) if workers.scorers else workers).start(call)
                 self._in_user_code = False
                 unsent.pop()
                 if self._timeouts:
@@ -149,6 +167,7 @@ class Runner:
             self._in_user_code = False
             for call in unsent:
                 on_time.discard(call)
+                self._elsewhere.discard(call)
                 if call.seconds is None:
                     driver.cancel(call, now)
                 elif call not in workers.arrivals:
@@ -156,6 +175,8 @@ class Runner:
 
     def _take(self, call: Call, now: float) -> None:
         self._on_time.discard(call)
+        if self._elsewhere:
+            self._elsewhere.discard(call)
         if self._timeouts:
             self._late.discard(call)
             self._timeouts.remove(call)
@@ -206,17 +227,21 @@ class Runner:
                 yield returned
         callbacks.clear()
 
+    def _has_given_up(self, now: float) -> bool:
+        is_out_of_grace = self._give_up_at is not None and now >= self._give_up_at
+        return is_out_of_grace or not self._limits.grace or len(self._signals) > 1
+
     def _time_to_wait(self, now: float) -> float | None:
         """`None` if the run is over. Overdue calls alone do not keep it going."""
-        until = self._give_up_at
-        if until is None:
-            until = self._driver.opens_at(now)
-        elif not self._on_time or now >= until or len(self._signals) > 1:
-            return None
-        if until is None:
-            return None
         if self._give_up_at is None:
+            if (until := self._driver.opens_at(now)) is None:
+                return None
             until = min(until, self._deadline)
+        else:
+            scores_at = self._driver.run.scores_at(now)
+            if self._has_given_up(now) or not (self._on_time or scores_at):
+                return None
+            until = min(self._give_up_at, scores_at or math.inf)
         now = self._workers.now()
         if self._timeouts:
             self._timeouts.start_clocks(len(self._on_time) + len(self._late), now)
@@ -226,7 +251,7 @@ class Runner:
         return float(max(until - now, 0.0))
 
     def _explain_stall(self, overdue: int) -> None:
-        if not overdue and not self._workers.has_room(len(self._late), 0):
+        if not overdue and not self._workers.has_room(len(self._late - self._elsewhere), 0):
             raise TimeoutError(
                 "every worker of the executor is stuck in a call that is overdue. To resume, run "
                 "the same search with a new executor and the same checkpoint"
@@ -243,14 +268,20 @@ class Runner:
             return
         self._give_up_at = self._workers.now() + self._limits.grace
         running = self._on_time.difference(self._workers.arrivals.copy())
-        if running and self._limits.grace:
-            logger.warning(
-                "Stopping. Waiting up to %g s for %d running call(s), which are paid for. "
-                "Press Ctrl-C%s to abandon them.",
-                self._limits.grace,
-                len(running),
-                " twice" if not self._signals else " again" * (self._signals[0] == signal.SIGINT),
-            )
+        if not (running and self._limits.grace):
+            return
+        how_often = ""
+        if not self._signals:
+            how_often = " twice"
+        elif self._signals[0] == signal.SIGINT:
+            how_often = " again"
+        logger.warning(
+            "Stopping. Waiting up to %g s for %d running call(s), which are paid for. "
+            "Press Ctrl-C%s to abandon them.",
+            self._limits.grace,
+            len(running),
+            how_often,
+        )
 
     def _interrupt(self, error: BaseException, in_callback: bool = False) -> None:
         """Something was raised in the runner's own thread. A second time, it waits no longer."""
@@ -280,6 +311,8 @@ class Runner:
             self._stop(error)
         finally:
             workers.close()
+            if workers.scorers:
+                workers.scorers.close()
 
     def _listen(self) -> None:
         # A search inside another's call is part of that call, and is left to finish.
@@ -290,6 +323,8 @@ class Runner:
     def _on_signal(self) -> None:
         self._signals.append(signals.received[-1])
         self._workers.on_signal()
+        if self._workers.scorers:
+            self._workers.scorers.on_signal()
         if len(self._signals) > (1 if self._in_user_code else 2):
             raise KeyboardInterrupt
         if self._in_user_code:

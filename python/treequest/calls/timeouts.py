@@ -31,7 +31,7 @@ class Timeouts:
         """A call's clock starts when the call does. `busy` counts all that are out."""
         while self._queued:
             call = next(iter(self._queued))
-            if not self._workers.has_begun(call, busy - len(self._queued)):
+            if not self._workers.running(call).has_begun(call, busy - len(self._queued)):
                 return
             del self._queued[call]
             self._due[call] = now + self._timeout

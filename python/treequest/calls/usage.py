@@ -73,6 +73,8 @@ class CallMeter(Meter):
     notes: dict[str, Any] | None = None
     direction = "maximize"
     """Which way the search that made the call counts scores."""
+    role: str | None = None
+    """What a call of the scorer is for. `None` for a proposal."""
     outer: "CallMeter | None" = None
     """The call inside which this one's search or workflow runs. It pays for this one too."""
     allowance = math.inf

@@ -23,6 +23,8 @@ class Workers(ABC):
     """Whether `start` makes the call there and then."""
     copies_arguments = False
     is_simulated = False
+    scorers: "Workers | None" = None
+    """Where the scorer's calls run, if not here."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop | None = None) -> None:
         """`loop` is the caller's, under `asearch`."""
@@ -33,6 +35,16 @@ class Workers(ABC):
 
     @abstractmethod
     def start(self, call: Call) -> None: ...
+
+    def send_scoring_to(self, scorers: "Workers") -> None:
+        self.scorers = scorers
+        scorers.arrivals = self.arrivals
+        scorers._wakings = self._wakings
+        scorers._woken = self._woken
+
+    def running(self, call: Call) -> "Workers":
+        """The workers that take this call."""
+        return self.scorers if call.role and self.scorers else self
 
     def has_room(self, busy: int, on_time: int) -> bool:
         """Whether a call could start at once, with `busy` out, the late ones included."""

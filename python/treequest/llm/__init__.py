@@ -12,8 +12,7 @@ from treequest.llm.errors import (
 from treequest.llm.extra import on_first_use
 from treequest.llm.judging import judge
 from treequest.llm.protocol import Model
-from treequest.llm.refine import Answer, arefiner, refiner
-from treequest.llm.unscored import ScorerError
+from treequest.llm.refine import Answer, ScorerError, arefiner, refiner
 
 if TYPE_CHECKING:
     from treequest.llm.chat import ChatModel

@@ -54,6 +54,12 @@ class judge:
         if self.task is not None:
             check_filled("task", self.task)
 
+    @property
+    def score_settings(self) -> Any:
+        """By these, a search that resumes knows for free whether its ratings still hold."""
+        model = getattr(self.model, "settings", None)
+        return [model, self.rubric, self.task] if isinstance(model, dict) else None
+
     def __call__(self, answer: Any) -> tuple[float, str]:
         with scoring():
             return _score_and_feedback(self._rate(answer))

@@ -1,24 +1,35 @@
 """A generator that drafts an answer at the root, and revises its parent's answer elsewhere."""
 
 import asyncio
+import contextvars
 import inspect
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 from treequest.calls.call import is_async
+from treequest.calls.feedback import Feedback, read_feedback
 from treequest.calls.outcome import Outcome
-from treequest.calls.usage import NO_USAGE, Usage, add_notes, current_call, metered, report_usage
+from treequest.calls.usage import (
+    NO_USAGE,
+    Meter,
+    Usage,
+    add_notes,
+    current_call,
+    metered,
+    report_usage,
+)
 from treequest.llm.errors import InvalidReplyError, ModelError, TruncatedReplyError
 from treequest.llm.judging import judge
 from treequest.llm.prompting import check_filled, check_template, encodable
 from treequest.llm.protocol import Model, check_model
 from treequest.llm.retrying import scoring
-from treequest.llm.steps import Steps, arun_steps, run_steps
-from treequest.llm.threads import in_thread
-from treequest.llm.unscored import ScorerError, UnscoredAnswers
-from treequest.llm.verdicts import read_verdict
 from treequest.redaction import error_text, printable, redact, scrub
+from treequest.run.context import Context
+from treequest.run.stages import Stages
 
 DRAFT_PROMPT = "{task}"
 REVISE_PROMPT = """\
@@ -36,8 +47,8 @@ This is how it was judged.
 
 Write a better answer. Give it in full, in the form that the task asks for, and nothing else."""
 
-# A function, and the text to call it with.
-_Call = tuple[Callable[[str], Any], str]
+_ATTEMPTS_SHOWN = 4
+_ATTEMPT_LENGTH = 400
 
 
 @dataclass(frozen=True)
@@ -57,10 +68,24 @@ class Answer:
         return self.text
 
 
-class _RefinerBase:
+class ScorerError(RuntimeError):
+    """A refiner's scorer failed. `answer` is the `Answer`, with no score, and `cost` its cost."""
+
+    answer: Answer
+    cost: float | None = None
+
+
+@dataclass
+class _Request:
+    prompt: str
+    reply: Any = None
+    truncated: bool = False
+
+
+class _RefinerBase(ABC):
     def __init__(
         self,
-        llm: Model,
+        llm: Model | Callable[[str], Any],
         task: str,
         score: Callable[[str], Any],
         *,
@@ -72,62 +97,112 @@ class _RefinerBase:
         self.score = replace(score, task=score.task or task) if isinstance(score, judge) else score
         if not callable(score):
             raise TypeError(f"score must be a function of an answer's text, not {score!r}")
-        self._check_model_and_scorer()
-        self.draft_prompt = check_template("draft_prompt", draft_prompt, ["task"])
+        if isinstance(llm, type) or not callable(llm):
+            check_model("llm", llm, "text")
+        self.draft_prompt = check_template("draft_prompt", draft_prompt, ["task"], ["attempts"])
         self.revise_prompt = check_template(
-            "revise_prompt", revise_prompt, ["answer"], ["task", "feedback"]
+            "revise_prompt", revise_prompt, ["answer"], ["task", "feedback", "attempts"]
         )
-        self._unscored = UnscoredAnswers()
+        self.unscored: list[Answer] = []
+        """The answers on which the scorer failed, until it has scored them."""
+
+    @abstractmethod
+    def _propose(self, parent: Answer | str | None, context: Context | None = None) -> Any: ...
+
+    @abstractmethod
+    def _judge(self, answer: Answer | str) -> Any: ...
 
     @property
-    def unscored(self) -> list[Answer]:
-        """The answers on which the scorer failed, wherever the calls ran."""
-        return list(self._unscored.by_tag.values())
+    def stages(self) -> Stages | None:
+        """How a search stores the answer before it is scored. A subclass that does more in
+        `__call__` is called whole."""
+        if type(self).__call__ not in (refiner.__call__, arefiner.__call__):
+            return None
+        return Stages(
+            self._propose,
+            self._judge,
+            settings=getattr(self.score, "score_settings", None),
+            reads_context="{attempts" in self.draft_prompt + self.revise_prompt,
+            as_state=_as_answer,
+            with_feedback=self._with_feedback,
+            on_failure=self._failed,
+        )
 
-    def _check_model_and_scorer(self) -> None:
-        check_model("llm", self.llm, "text")
+    @property
+    def _ask(self) -> Callable[[str], Any]:
+        ask: Callable[[str], Any] = getattr(self.llm, "text", self.llm)  # type: ignore[arg-type]
+        return ask
 
-    def _prompt(self, parent: Answer | str | None) -> str:
+    def _prompt(self, parent: Answer | str | None, context: Context | None) -> str:
+        attempts = _describe_attempts(context)
         if parent is None:
-            return self.draft_prompt.format(task=self.task)
-        if isinstance(parent, str):
-            parent = Answer(parent)
-        if not isinstance(parent, Answer):
+            return self.draft_prompt.format(task=self.task, attempts=attempts)
+        if not isinstance(parent, Answer | str):
             raise TypeError(f"a refiner revises an Answer or text, not {type(parent).__name__}")
-        feedback = _feedback_on(parent)
-        return self.revise_prompt.format(task=self.task, answer=parent.text, feedback=feedback)
+        feedback = _feedback_on(_as_answer(parent))
+        return self.revise_prompt.format(
+            task=self.task, answer=parent, feedback=feedback, attempts=attempts
+        )
 
-    def _refine(
-        self, ask: Callable[[str], Any], score: Callable[[str], Any], parent: Answer | str | None
-    ) -> Steps[_Call, Outcome[Answer]]:
-        prompt = encodable(self._prompt(parent))
-        add_notes(prompt=prompt)
-        answer, asking = yield from _ask_for_answer(ask, prompt)
-        add_notes(reply=answer.text)
-        with metered() as meter, scoring():
+    @contextmanager
+    def _asking(self, parent: Answer | str | None, context: Context | None) -> Iterator[_Request]:
+        request = _Request(encodable(self._prompt(parent, context)))
+        add_notes(prompt=request.prompt)
+        with metered() as meter:
             try:
-                verdict = read_verdict((yield score, answer.text), answer.text)
-            except (Exception, SystemExit) as error:
-                message = f"the scorer failed with {error_text(error)} on this answer:\n"
-                message += printable(redact(answer.text))
-                cost, tags = _cost_if_all_seen(asking + meter.usage), self._unscored.add(answer)
-                raise ScorerError(message, answer, cost, tags) from scrub(error)
-            except BaseException as interrupt:
-                self._unscored.add(answer)
-                vars(interrupt)["answer"] = answer
-                raise
-        scorers = meter.usage
-        if verdict.cost is not None:
-            # So that the meters around this call see the stated cost too.
-            report_usage(Usage(cost=max(verdict.cost - scorers.known_cost, 0)))
-            scorers = replace(scorers, cost=verdict.cost)
-        notes = {"prompt": prompt, "reply": answer.text, "feedback": verdict.feedback}
+                yield request
+            except ModelError as error:
+                if isinstance(error, InvalidReplyError):
+                    add_notes(reply=error.text)
+                if not (isinstance(error, TruncatedReplyError) and error.text.strip()):
+                    if meter.usage is not NO_USAGE:
+                        error.cost = _cost_if_all_seen(meter)
+                    raise
+                # It is paid for, and the scorer can tell what it is worth.
+                request.reply = error.text
+                request.truncated = True
+            if (current_call() or meter).usage is NO_USAGE:
+                # A model that reports nothing has an unknown price, which is not the same as free.
+                report_usage(Usage(calls=1))
+        if not isinstance(request.reply, str):
+            raise TypeError(f"the model must return text, not {request.reply!r:.80}")
+
+    def _with_feedback(self, answer: Answer | str, feedback: Feedback) -> Answer:
+        self.unscored[:] = [other for other in self.unscored if other is not answer]
+        return replace(_as_answer(answer), score=feedback.score, feedback=feedback.text)
+
+    def _failed(self, answer: Answer, error: BaseException) -> ScorerError:
+        if not any(other is answer for other in self.unscored):
+            self.unscored.append(answer)
+        text = printable(redact(answer.text))
+        failure = ScorerError(f"the scorer failed with {error_text(error)} on this answer:\n{text}")
+        failure.answer = answer
+        failure.__cause__ = scrub(error)
+        return failure
+
+    @contextmanager
+    def _keeping(self, proposed: Outcome[Answer], meter: Meter) -> Iterator[None]:
+        """With no search to store the answer, it travels on the scorer's exception."""
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            failure = self._failed(proposed.state, error)
+            failure.cost = _cost_if_all_seen(meter)
+            raise failure from failure.__cause__
+        except BaseException as interrupt:
+            self.unscored.append(proposed.state)
+            vars(interrupt)["answer"] = proposed.state
+            raise
+
+    def _whole(
+        self, proposed: Outcome[Answer], feedback: Feedback, meter: Meter
+    ) -> Outcome[Answer]:
         return Outcome(
-            replace(answer, score=verdict.score, feedback=verdict.feedback),
-            verdict.score,
-            _cost_if_all_seen(asking + scorers),
-            metrics=verdict.metrics,
-            notes={**(verdict.notes or {}), **notes},
+            self._with_feedback(proposed.state, feedback),
+            feedback.score,
+            _cost_if_all_seen(meter),
+            metrics=feedback.metrics,
+            notes={**(feedback.notes or {}), **(proposed.notes or {}), "feedback": feedback.text},
         )
 
 
@@ -138,7 +213,8 @@ class refiner(_RefinerBase):
     and the feedback go into the prompt that revises that answer. A score of None marks an answer
     that can be repaired but cannot win. A result's cost covers the model and the scorer.
 
-    If the scorer raises, a `ScorerError` carries the answer, and the list `unscored` keeps it.
+    `llm` is a model, or any function from a prompt to text. A search stores each answer before it
+    is scored. Called by hand, a refiner does both, and a `ScorerError` carries the answer.
 
     >>> class Terse:
     ...     def text(self, prompt):
@@ -148,9 +224,15 @@ class refiner(_RefinerBase):
     Answer(text='Salt water.', score=0.2, feedback='Say more.', truncated=False)
     """
 
-    def _check_model_and_scorer(self) -> None:
-        super()._check_model_and_scorer()
-        if is_async(self.score) or is_async(self.llm.text):
+    def __init__(
+        self,
+        llm: Model | Callable[[str], str],
+        task: str,
+        score: Callable[[str], Any],
+        **prompts: str,
+    ) -> None:
+        super().__init__(llm, task, score, **prompts)
+        if is_async(self.score) or is_async(self._ask):
             raise TypeError("the scorer or the model is async; use arefiner")
 
     @property
@@ -158,9 +240,22 @@ class refiner(_RefinerBase):
         """If the scorer is a `judge`, how a search has an answer rated again."""
         return self.score.rescore if isinstance(self.score, judge) else None
 
+    def _propose(
+        self, parent: Answer | str | None, context: Context | None = None
+    ) -> Outcome[Answer]:
+        with self._asking(parent, context) as request:
+            request.reply = self._ask(request.prompt)
+        return _proposal(request)
+
+    def _judge(self, answer: Answer | str) -> Feedback:
+        with metered() as meter, scoring():
+            return _feedback(self.score(str(answer)), answer, meter)
+
     def __call__(self, parent: Answer | str | None = None) -> Outcome[Answer]:
-        steps = self._refine(self.llm.text, self.score, parent)
-        return run_steps(steps, lambda call: call[0](call[1]))
+        with metered() as meter:
+            proposed = self._propose(parent)
+            with self._keeping(proposed, meter):
+                return self._whole(proposed, self._judge(proposed.state), meter)
 
 
 class arefiner(_RefinerBase):
@@ -179,37 +274,48 @@ class arefiner(_RefinerBase):
         """If the scorer is a `judge`, the async function by which a search has an answer rated."""
         return self.score.arescore if isinstance(self.score, judge) else None
 
-    async def __call__(self, parent: Answer | str | None = None) -> Outcome[Answer]:
-        ask = getattr(self.llm, "atext", self.llm.text)
+    async def _propose(
+        self, parent: Answer | str | None, context: Context | None = None
+    ) -> Outcome[Answer]:
+        ask = getattr(self.llm, "atext", self._ask)
+        with self._asking(parent, context) as request:
+            request.reply = await _without_blocking(ask, request.prompt)
+        return _proposal(request)
+
+    async def _judge(self, answer: Answer | str) -> Feedback:
         score = self.score.acall if isinstance(self.score, judge) else self.score
-        return await arun_steps(self._refine(ask, score, parent), _without_blocking)
+        with metered() as meter, scoring():
+            return _feedback(await _without_blocking(score, str(answer)), answer, meter)
+
+    async def __call__(self, parent: Answer | str | None = None) -> Outcome[Answer]:
+        with metered() as meter:
+            proposed = await self._propose(parent)
+            with self._keeping(proposed, meter):
+                return self._whole(proposed, await self._judge(proposed.state), meter)
 
 
-def _ask_for_answer(ask: Callable[[str], Any], prompt: str) -> Steps[_Call, tuple[Answer, Usage]]:
-    with metered() as meter:
-        try:
-            answer = Answer((yield ask, prompt))
-        except ModelError as error:
-            if isinstance(error, InvalidReplyError):
-                add_notes(reply=error.text)
-            if not (isinstance(error, TruncatedReplyError) and error.text.strip()):
-                if meter.usage is not NO_USAGE:
-                    error.cost = _cost_if_all_seen(meter.usage)
-                raise
-            # It is paid for, and the scorer can tell what it is worth.
-            answer = Answer(error.text, truncated=True)
-        if (current_call() or meter).usage is NO_USAGE:
-            # A model that reports nothing has an unknown price, which is not the same as free.
-            report_usage(Usage(calls=1))
-    if not isinstance(answer.text, str):
-        raise TypeError(f"the model's `text` must return text, not {answer.text!r}")
-    return answer, meter.usage
+def _as_answer(state: Any, score: float | None = None) -> Any:
+    return Answer(state, score) if isinstance(state, str) else state
 
 
-def _cost_if_all_seen(seen: Usage) -> float | None:
+def _proposal(request: _Request) -> Outcome[Answer]:
+    add_notes(reply=request.reply)
+    notes = {"prompt": request.prompt, "reply": request.reply}
+    return Outcome(Answer(request.reply, truncated=request.truncated), None, notes=notes)
+
+
+def _feedback(returned: Any, answer: Answer | str, meter: Meter) -> Feedback:
+    feedback = read_feedback(returned, str(answer))
+    if feedback.cost is not None:
+        # So that the meters around this call see the stated cost too.
+        report_usage(Usage(cost=max(feedback.cost - meter.usage.known_cost, 0)))
+    return feedback._replace(notes={**(feedback.notes or {}), "feedback": feedback.text})
+
+
+def _cost_if_all_seen(meter: Meter) -> float | None:
     """None leaves it to the search, whose meter also sees the threads that a scorer starts."""
     call = current_call()
-    return None if call and call.usage.calls > seen.calls else seen.cost
+    return None if call and call.usage.calls > meter.usage.calls else meter.usage.cost
 
 
 def _feedback_on(parent: Answer) -> str:
@@ -224,9 +330,35 @@ def _feedback_on(parent: Answer) -> str:
     return "\n".join(filter(None, remarks)) or "It has no score."
 
 
-async def _without_blocking(call: _Call) -> Any:
-    function, text = call
-    result = function(text) if is_async(function) else asyncio.wrap_future(in_thread(*call))
+def _describe_attempts(context: Context | None) -> str:
+    """The latest answers that were made from the same parent, each cut short."""
+    if not (context and context.attempts):
+        return "None yet."
+    entries = []
+    for attempt in context.attempts[-_ATTEMPTS_SHOWN:]:
+        text = str(attempt.state)[:_ATTEMPT_LENGTH]
+        verdict = _feedback_on(Answer(text, attempt.score, attempt.feedback[:_ATTEMPT_LENGTH]))
+        entries.append(f"<attempt>\n{text}\n</attempt>\n{verdict}")
+    return "\n\n".join(entries)
+
+
+async def _without_blocking(function: Callable[[str], Any], text: str) -> Any:
+    if is_async(function):
+        result = function(text)
+    else:
+        # The loop's own pool would cap the calls in flight.
+        thread = ThreadPoolExecutor(1)
+        run = contextvars.copy_context().run
+        result = asyncio.wrap_future(thread.submit(run, _without_stop_iteration, function, text))
+        thread.shutdown(wait=False)
     while inspect.isawaitable(result):
         result = await result
     return result
+
+
+def _without_stop_iteration(function: Callable[[str], Any], text: str) -> Any:
+    """An event loop's future refuses that exception, and would never finish."""
+    try:
+        return function(text)
+    except StopIteration as error:
+        raise RuntimeError(f"the function raised {error!r}") from error

@@ -2,7 +2,8 @@
 
 from treequest.calls.outcome import Outcome
 from treequest.calls.records import CallRecord
+from treequest.run.context import Context
 from treequest.run.entry import asearch, search
 from treequest.run.result import Report, SearchResult
 
-__all__ = ["CallRecord", "Outcome", "Report", "SearchResult", "asearch", "search"]
+__all__ = ["CallRecord", "Context", "Outcome", "Report", "SearchResult", "asearch", "search"]

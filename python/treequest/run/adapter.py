@@ -16,20 +16,22 @@ class Adapter:
         self._problem, self._run, self._algorithm = problem, run, problem.algorithm
         self._is_native = isinstance(problem.algorithm, NativeAlgorithm)
         self.trials: dict[int, Trial[Any]] = {}
-        """By ticket."""
+        """By ticket, until they have an answer."""
         self._overdue: dict[int, str] = {}
         store = getattr(problem.state, "trial_store", None)
         if not self._is_native and not _core.recorded(problem.tree)[1]:
             self._record_earlier_calls(store)
-        self.index = run.add_problem(
-            problem.tree, None, problem.generators, problem.target_score, problem.budget
-        )
+        goal = problem.options.target_score, problem.options.budget_each
+        self.index = run.add_problem(problem.tree, None, problem.generators, *goal)
         self._unfinished: deque[Trial[Any]] = deque()
+        answered = {answer.trial_id for answer in problem.waiting.values()}
         for trial in list(getattr(store, "running_trials", {}).values()):
+            if trial.trial_id in answered:
+                continue
             if trial.action in problem.generators:
                 self._unfinished.append(trial)
             else:
-                self._fail(trial, "its action was withdrawn while it was running")
+                self._fail(trial.trial_id, "its action was withdrawn while it was running")
 
     def _record_earlier_calls(self, store: Any) -> None:
         """A stored state may know of calls that have no record, and they count against `budget`."""
@@ -54,7 +56,7 @@ class Adapter:
             self._unfinished.remove(trial)
         elif (
             isinstance(algorithm, NativeAlgorithm)
-            and self.trials.keys() - self._overdue.keys()
+            and self._run.is_busy(self.index)
             and not algorithm.has_free_slot(problem.state, actions)
         ):
             self._run.set_aside(self.index)
@@ -67,26 +69,32 @@ class Adapter:
         self.trials[ticket] = trial
         return ticket, trial
 
-    def tell(self, ticket: int, result: Any) -> tuple[int | None, bool]:
-        """Gives the node that was made, and whether the algorithm had a place for the answer."""
-        problem, trial = self._problem, self.trials[ticket]
-        state, score = _core.check_result(result, True)
-        size, has_place = len(problem.tree), score is not None or self._is_native
-        if not has_place:
-            self._fail(trial, "its answer has no score")
-        elif not (self._is_native and ticket in self._overdue):
-            told: Any = Outcome(state, None) if score is None else (state, score)
-            try:
-                self._set_state(self._algorithm.tell(problem.state, trial.trial_id, told))
-            except InvalidResultError:
-                raise
-            except Exception as error:
-                raise InvalidResultError(f"the algorithm's tell raised {error!r}") from error
-            if not problem.has_own_tree:
-                problem.tree.add_node(told, -1, trial.trial_id, validate_score_range=False)
+    def release(self, ticket: int) -> str:
+        """The call has given an answer. It returns the id of its trial."""
         self._overdue.pop(ticket, None)
-        del self.trials[ticket]
-        return (size - 1 if len(problem.tree) > size else None), has_place
+        return self.trials.pop(ticket).trial_id
+
+    def tell(self, trial_id: str, result: Any) -> tuple[int | None, bool]:
+        """Gives the node that was made, and whether the algorithm had a place for the answer."""
+        problem = self._problem
+        state, score = _core.check_result(result, True)
+        size = len(problem.tree)
+        if score is None and not self._is_native:
+            self._fail(trial_id, "its answer has no score")
+            return None, False
+        # Only the core can place an answer whose trial has failed meanwhile.
+        if self._is_native and trial_id not in problem.state.trial_store.running_trials:
+            return None, True
+        told: Any = Outcome(state, None) if score is None else (state, score)
+        try:
+            self._set_state(self._algorithm.tell(problem.state, trial_id, told))
+        except InvalidResultError:
+            raise
+        except Exception as error:
+            raise InvalidResultError(f"the algorithm's tell raised {error!r}") from error
+        if not problem.has_own_tree:
+            problem.tree.add_node(told, -1, trial_id, validate_score_range=False)
+        return (size - 1 if len(problem.tree) > size else None), True
 
     def end(self, ticket: int, status: str, reason: str) -> None:
         was_overdue = self._overdue.pop(ticket, None) is not None
@@ -94,15 +102,15 @@ class Adapter:
             # Only the core can place a late result whose trial has failed, so others stay running.
             self._overdue[ticket] = reason
             if self._is_native:
-                self._fail(self.trials[ticket], reason)
+                self._fail(self.trials[ticket].trial_id, reason)
             return
         trial = self.trials.pop(ticket, None)
         if trial and status in ("failed", "refused") and not (was_overdue and self._is_native):
-            self._fail(trial, reason)
+            self._fail(trial.trial_id, reason)
 
     def close(self) -> None:
         for ticket, reason in list(self._overdue.items()):
             self.end(ticket, "failed", reason)
 
-    def _fail(self, trial: Trial[Any], reason: str) -> None:
-        self._set_state(self._algorithm.fail(self._problem.state, trial.trial_id, reason))
+    def _fail(self, trial_id: str, reason: str) -> None:
+        self._set_state(self._algorithm.fail(self._problem.state, trial_id, reason))

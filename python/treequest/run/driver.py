@@ -1,28 +1,35 @@
-"""The driver of tree searches: one problem or many, with one checkpoint."""
+"""The calls of tree searches, from their start to their record: one problem or many."""
 
-from collections.abc import Callable, Sequence
+import copy
+import sys
+from abc import abstractmethod
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from treequest import _core
+from treequest._core import Tree
 from treequest.algos.frugal import FrugalSearch
 from treequest.algos.native import core_options
 from treequest.calls.call import Call
-from treequest.calls.driver import Driver, failure_receipt
+from treequest.calls.driver import Driver, failure_receipt, logger
+from treequest.calls.feedback import Feedback, read_feedback
 from treequest.calls.limits import Limits
-from treequest.calls.outcome import Outcome
-from treequest.calls.receipt import Receipt, make_receipt
+from treequest.calls.outcome import Outcome, Receipt, make_receipt
 from treequest.calls.usage import NO_USAGE
 from treequest.calls.workers import Workers
-from treequest.errors import CheckpointError, InvalidResultError
+from treequest.errors import CheckpointError, InvalidResultError, ResultTypeError
 from treequest.redaction import error_text
 from treequest.run.adapter import Adapter
-from treequest.run.copying import IMMUTABLE, own_copy
-from treequest.run.measuring import measured_score
+from treequest.run.context import context_of
 from treequest.run.problem import Problem
-from treequest.run.result import Report
+from treequest.run.result import Report, StopReason
 from treequest.store.checkpoint import Checkpoint
-from treequest.text import answer_text
+from treequest.store.writing import WaitingAnswer
+from treequest.text import answer_text, state_text
+
+_IMMUTABLE = frozenset({type(None), str, bytes, int, float, bool, complex, object})
+_FREE = Receipt(cost=0.0)
 
 
 class SearchDriver(Driver):
@@ -32,97 +39,230 @@ class SearchDriver(Driver):
         limits: Limits,
         workers: Workers,
         checkpoint: Checkpoint | None,
-        on_result: Callable[[Report[Any]], Any] | None,
+        learns_across_problems: bool = False,
     ) -> None:
         super().__init__(limits, workers.now())
-        self.problems, self._checkpoint, self._on_result = problems, checkpoint, on_result
-        self._copies_parents = not workers.copies_arguments
+        self.problems = problems
+        self._checkpoint = checkpoint
+        self._on_result = problems[0].options.on_result
+        self._copies_arguments = not workers.copies_arguments or workers.scorers is not None
         self._adapters: dict[int, Adapter] = {}
         self._changed = set(range(len(problems)))
+        self._has_announced_retirement = False
         algorithm = problems[0].algorithm
-        if len(problems) > 1 and isinstance(algorithm, FrugalSearch) and core_options(algorithm):
+        if (
+            learns_across_problems
+            and isinstance(algorithm, FrugalSearch)
+            and core_options(algorithm)
+        ):
             self.run.learn_across_problems()
         for index, problem in enumerate(problems):
-            if options := core_options(problem.algorithm):
-                goal = problem.target_score, problem.budget
-                self.run.add_problem(problem.tree, options, problem.generators, *goal)
-            else:
-                self._adapters[index] = Adapter(problem, self.run)
-            if problem.rescore:
-                self.run.allow_measuring(index)
-            for node in problem.unreadable_nodes:
-                self.run.close_node(index, node)
+            self._add_problem(index, problem)
 
-    def start(self, now: float) -> Call | None:
-        while started := self.run.start(now):
-            ticket, index, action, parent = started
+    def _add_problem(self, index: int, problem: Problem) -> None:
+        if algorithm := core_options(problem.algorithm):
+            goal = problem.options.target_score, problem.options.budget_each
+            self.run.add_problem(problem.tree, algorithm, problem.generators, *goal)
+        else:
+            self._adapters[index] = Adapter(problem, self.run)
+        for node in problem.unreadable_nodes:
+            self.run.close_node(index, node)
+        functions = problem.functions
+        if functions.rescore:
+            self.run.allow_measuring(index)
+        if functions.stages or functions.rescore:
+            waiting = [
+                call
+                for call, answer in problem.waiting.items()
+                if functions.stages_of(answer.action)
+            ]
+            declared = functions.settings(), functions.unscorable_actions(), bool(functions.stages)
+            self.run.allow_scoring(index, *declared, waiting)
+
+    @property
+    def is_resumed(self) -> bool:
+        return any(problem.is_resumed for problem in self.problems)
+
+    @abstractmethod
+    def results(self, reason: StopReason, now: float) -> Any:
+        """The work so far."""
+
+    def attach_work(self, error: BaseException, now: float) -> None:
+        reason: StopReason = "error" if isinstance(error, Exception) else "interrupted"
+        # Through `vars`, since an exception class may be frozen.
+        vars(error)["search_result"] = self.results(reason, now)
+        error.add_note("The work finished so far is in this exception's `search_result`.")
+
+    def start(self, now: float, may_propose: bool, is_stopping: bool) -> Call | None:
+        while started := self.run.start(now, may_propose, is_stopping):
+            ticket, index, action, state, role, subject = started
             self._changed.add(index)
+            problem = self.problems[index]
             if ticket is None:
                 if not (asked := self._adapters[index].start(action, now)):
                     continue
-                ticket, action, parent = asked[0], asked[1].action, asked[1].parent_state
-            problem = self.problems[index]
-            if type(parent) not in IMMUTABLE and self._copies_parents:
-                parent = own_copy(parent, problem.tree)
-            call = Call(ticket, index, action, problem.functions[action], parent)
+                ticket, trial = asked
+                action = trial.action
+                state = trial.parent_state
+            if role is None:
+                function = problem.functions.proposers[action]
+                if action in problem.functions.read_context:
+                    context = context_of(problem.tree, self.run.identify(ticket)[0])
+                    function = partial(function, context=_own_copy(context, problem.tree))
+            elif role == "first":
+                state = problem.waiting[subject].state
+                function = problem.functions.scorer(role, problem.waiting[subject].action)
+            else:
+                self._announce_retirement(index)
+                function = problem.functions.scorer(role, problem.tree.get_node(subject).action)
+            if type(state) not in _IMMUTABLE and self._copies_arguments:
+                state = _own_copy(state, problem.tree)
+            call = Call(ticket, index, action, function, state)
             call.direction = problem.direction
+            if role:
+                call.role = role
+                call.subject = subject
             return call
         return None
 
     def answer(self, call: Call, now: float) -> None:
         """A result that is refused goes on record, and travels on the exception as `result`."""
-        result, problem = call.result, self.problems[call.problem]
+        problem = self.problems[call.problem]
         self._changed.add(call.problem)
-        if problem.rescore and self._is_measurement(call):
-            return self._enter_measurement(call, now)
-        trial_id = self._trial_id(call) if self._on_result or self._adapters else ""
         try:
-            if type(result) is not tuple and isinstance(result, Outcome):
-                receipt = result._receipt(call)
-                result = result.state, result.score
+            if call.role == "first":
+                self._enter_first_score(call, problem, now)
+            elif call.role:
+                self._enter_measurement(call, problem, now)
+            elif call.action in problem.functions.stages:
+                self._store_answer(call, problem, now)
             else:
-                receipt = None if call.usage is NO_USAGE and not call.notes else make_receipt(call)
-            if problem.writer:
-                problem.writer.prepare(_core.check_result(result, True)[0], problem.tree)
-            node = None
-            if self._adapters and (adapter := self._adapters.get(call.problem)):
-                node, has_place = adapter.tell(call.ticket, result)
-                if not has_place:
-                    receipt = _with_answer(receipt, answer_text(result))
-            score = self.run.answer(call.ticket, result, receipt, call.seconds, now, node)
+                self._enter_result(call, problem, now)
         except (InvalidResultError, CheckpointError) as error:
-            self._keep(call, call.result)
-            self._reject(call, error, now)
+            error.result = result = call.result
+            if not call.role:
+                self._keep(problem, self._trial_id(call), result)
+            cost = getattr(result, "cost", None)
+            self.end(call, "rejected", failure_receipt(call, error_text(error), cost, result), now)
+            if problem.name is not None:
+                error.add_note(
+                    f"It came from the action {call.action!r} of the problem {problem.name!r}."
+                )
             raise
+
+    def _enter_result(self, call: Call, problem: Problem, now: float) -> None:
+        result = call.result
+        if type(result) is not tuple and isinstance(result, Outcome):
+            receipt = result._receipt(call)
+            result = result.state, result.score
+        else:
+            receipt = None if call.usage is NO_USAGE and not call.notes else make_receipt(call)
+        if not (problem.writer or self._adapters or self._on_result):
+            self.run.answer(call.ticket, result, receipt, call.seconds, now)
+            return
+        trial_id = self._trial_id(call)
+        score = self._add_node(call, trial_id, result, receipt, now)
+        if adapter := self._adapters.get(call.problem):
+            adapter.release(call.ticket)
         if self._on_result:
-            cost = (receipt and receipt[0]) or 0.0
-            report = Report(result[0], score, call.action, cost, trial_id, problem.name)
+            report = Report(result[0], score, call.action, _cost(receipt), trial_id, problem.name)
             self.callbacks.append(partial(self._on_result, report))
 
-    def _is_measurement(self, call: Call) -> bool:
-        return call.action not in self.problems[call.problem].generators
+    def _store_answer(self, call: Call, problem: Problem, now: float) -> None:
+        """The runner commits it before its scorer starts."""
+        state = call.result
+        stated: tuple[Any, ...] = (None, None, None)
+        if isinstance(state, Outcome):
+            if state.score is not None:
+                raise ResultTypeError(
+                    "with score=, a generator returns only its answer, or Outcome(answer, None, "
+                    f"cost), but this one has the score {state.score!r:.80}"
+                )
+            stated = state.cost, state.metrics, state.notes
+            state = state.state
+        if state is None:
+            raise ResultTypeError("with score=, a generator must return its answer, not None")
+        receipt = make_receipt(call, *stated, answer=state_text(state))
+        number, trial_id = self.run.identify(call.ticket)
+        if adapter := self._adapters.get(call.problem):
+            trial_id = adapter.trials[call.ticket].trial_id
+        answer = WaitingAnswer(state, call.action, trial_id or "", _cost(receipt))
+        if problem.writer:
+            problem.writer.keep_waiting(number, answer, problem.tree)
+        self.run.end(call.ticket, "waiting", receipt, call.seconds, now)
+        problem.waiting[number] = answer
+        if adapter:
+            adapter.release(call.ticket)
 
-    def _enter_measurement(self, call: Call, now: float) -> None:
-        result = call.result
-        try:
-            receipt = result._receipt(call) if isinstance(result, Outcome) else make_receipt(call)
-            self.run.answer(call.ticket, (True, measured_score(result)), receipt, call.seconds, now)
-        except InvalidResultError as error:
-            self._reject(call, error, now)
-            raise
+    def _enter_first_score(self, call: Call, problem: Problem, now: float) -> None:
+        state, action, trial_id, cost = problem.waiting[call.subject]
+        feedback = read_feedback(call.result, state)
+        receipt = _scoring_receipt(call, feedback)
+        stages = problem.functions.stages_of(action)
+        if stages and stages.with_feedback:
+            state = stages.with_feedback(state, feedback)
+        self._add_node(call, trial_id, (state, feedback.score), receipt, now)
+        del problem.waiting[call.subject]
+        if feedback.solves:
+            self.run.set_solved(call.problem)
+        if self._on_result:
+            cost += _cost(receipt)
+            report = Report(state, feedback.score, action, cost, trial_id, problem.name, feedback)
+            self.callbacks.append(partial(self._on_result, report))
 
-    def _reject(self, call: Call, error: InvalidResultError | CheckpointError, now: float) -> None:
-        error.result = result = call.result
-        receipt = failure_receipt(call, error_text(error), getattr(result, "cost", None), result)
-        self.end(call, "rejected", receipt, now)
-        if (name := self.problems[call.problem].name) is not None:
-            error.add_note(f"It came from the action {call.action!r} of the problem {name!r}.")
+    def _enter_measurement(self, call: Call, problem: Problem, now: float) -> None:
+        node = problem.tree.get_node(call.subject)
+        feedback = read_feedback(call.result, node.state)
+        receipt = _scoring_receipt(call, feedback, call.function is problem.functions.rescore)
+        stages = problem.functions.stages_of(node.action)
+        revised = None
+        if call.role == "score" and stages and stages.with_feedback:
+            revised = stages.with_feedback(node.state, feedback)
+            if problem.writer:
+                problem.writer.keep_revised(call.subject, revised, problem.tree)
+        self.run.answer(call.ticket, (True, feedback.score), receipt, call.seconds, now)
+        if revised is not None:
+            node.state = revised
+        if feedback.solves:
+            self.run.set_solved(call.problem)
+
+    def _add_node(
+        self, call: Call, trial_id: str, result: Any, receipt: Receipt | None, now: float
+    ) -> float | None:
+        problem = self.problems[call.problem]
+        if problem.writer:
+            problem.writer.prepare(_core.check_result(result, True)[0], problem.tree)
+        node = None
+        if adapter := self._adapters.get(call.problem):
+            node, has_place = adapter.tell(trial_id, result)
+            if not has_place:
+                receipt = (receipt or Receipt())._replace(answer=answer_text(result))
+        return self.run.answer(call.ticket, result, receipt, call.seconds, now, node)
+
+    def _announce_retirement(self, index: int) -> None:
+        if self._has_announced_retirement or not (count := self.run.retired(index)):
+            return
+        self._has_announced_retirement = True
+        name = self.problems[index].name
+        whose = "" if name is None else f" of {name!r} (and of any other such problem)"
+        print(
+            f"treequest: the scorer has changed, so the {count} stored answer(s){whose} "
+            "lose their scores, and are scored again from the best down",
+            file=sys.stderr,
+        )
 
     def fail(self, call: Call, error: BaseException, now: float) -> None:
-        answer = getattr(error, "answer", None)
-        if answer is not None and not self._is_measurement(call):
-            self._keep(call, (answer, None))
+        problem = self.problems[call.problem]
+        if call.role == "first":
+            answer = problem.waiting[call.subject]
+            self._keep(problem, answer.trial_id, (answer.state, None))
+        elif not call.role and (state := getattr(error, "answer", None)) is not None:
+            self._keep(problem, self._trial_id(call), (state, None))
         super().fail(call, error, now)
+        if call.role == "first":
+            stages = problem.functions.stages_of(answer.action)
+            if stages and stages.on_failure:
+                self.last_errors[call.problem] = stages.on_failure(answer.state, error)
 
     def end(
         self,
@@ -134,8 +274,8 @@ class SearchDriver(Driver):
     ) -> None:
         self._changed.add(call.problem)
         try:
-            if (adapter := self._adapters.get(call.problem)) and not self._is_measurement(call):
-                adapter.end(call.ticket, status, (receipt and receipt[4]) or "")
+            if (adapter := self._adapters.get(call.problem)) and not call.role:
+                adapter.end(call.ticket, status, (receipt and receipt.error) or "")
         finally:
             super().end(call, status, receipt, now, retry_after)
 
@@ -144,15 +284,16 @@ class SearchDriver(Driver):
             return adapter.trials[call.ticket].trial_id
         return self.run.identify(call.ticket)[1] or ""
 
-    def _keep(self, call: Call, result: Any) -> None:
-        problem = self.problems[call.problem]
+    def _keep(self, problem: Problem, trial_id: str, result: Any) -> None:
         if problem.writer:
-            problem.writer.keep_rejected(self._trial_id(call), result, problem.tree)
+            problem.writer.keep_rejected(trial_id, result, problem.tree)
 
     def commit(self) -> None:
         if self._checkpoint and self._changed:
             changed = [self.problems[index] for index in sorted(self._changed)]
-            self._checkpoint.commit([(it.writer, it.state, it.tree) for it in changed if it.writer])
+            self._checkpoint.commit(
+                [(one.writer, one.state, one.tree) for one in changed if one.writer]
+            )
             self._changed.clear()
 
     def close(self) -> None:
@@ -160,15 +301,40 @@ class SearchDriver(Driver):
             for index, adapter in self._adapters.items():
                 adapter.close()
                 self._changed.add(index)
+            for index in range(len(self.problems)):
+                self._announce_retirement(index)
             self.commit()
+            if any(self.run.retired(index) is None for index in range(len(self.problems))):
+                logger.warning("The run ended before the stored scores could be checked.")
         finally:
             if self._checkpoint:
                 self._checkpoint.close()
 
 
-def _with_answer(receipt: Receipt | None, text: str) -> Receipt:
-    cost, is_partial, tokens_in, tokens_out, error, _, metrics, notes = receipt or _EMPTY
-    return cost, is_partial, tokens_in, tokens_out, error, text, metrics, notes
+def _scoring_receipt(
+    call: Call, feedback: Feedback, must_state_cost: bool = False
+) -> Receipt | None:
+    """A scorer that states no cost and calls no model is free."""
+    notes = feedback.notes
+    if feedback.text:
+        notes = {**(notes or {}), "feedback": feedback.text}
+    cost = feedback.cost
+    if cost is None and call.usage is NO_USAGE and not must_state_cost:
+        if not (notes or call.notes or feedback.metrics):
+            return _FREE
+        cost = 0.0
+    return make_receipt(call, cost, feedback.metrics, notes)
 
 
-_EMPTY: Receipt = (None, False, 0, 0, None, None, None, None)
+def _cost(receipt: Receipt | None) -> float:
+    return (receipt and receipt.cost) or 0.0
+
+
+def _own_copy(state: Any, tree: Tree[Any]) -> Any:
+    """So that a call cannot change the tree. `state` itself, if it cannot change or be copied."""
+    if isinstance(state, tuple) and _IMMUTABLE.issuperset(map(type, state)):
+        return state
+    try:
+        return copy.deepcopy(state, {id(tree): tree})
+    except Exception:
+        return state

@@ -1,25 +1,27 @@
 """`search` and `asearch`. They differ only in how they wait."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, TypeAlias, Unpack
+from functools import partial
+from typing import Any, TypeAlias, Unpack, cast
 
-from treequest import _checks
-from treequest.algos.frugal import FrugalSearch
-from treequest.calls.limits import Limits
+from treequest import _core
 from treequest.calls.outcome import Outcome
-from treequest.calls.runner import choose_workers
 from treequest.calls.workers import Workers
-from treequest.run.arguments import check_algorithm, check_generators
-from treequest.run.options import SearchOptions, check_names
+from treequest.errors import CheckpointError
+from treequest.run.driver import SearchDriver
+from treequest.run.options import Options, SearchOptions, check_generators
 from treequest.run.problem import Problem
-from treequest.run.result import SearchResult
+from treequest.run.result import SearchResult, StopReason
 from treequest.run.session import Session
+from treequest.store.checkpoint import Checkpoint
 from treequest.types import NodeStateT
 
 Result: TypeAlias = tuple[NodeStateT, float | None] | Outcome[NodeStateT]
 # The parent's type is left open, so that the result alone decides the type of the states.
 GenerateFn: TypeAlias = Callable[[Any], Result[NodeStateT] | Awaitable[Result[NodeStateT]]]
+
+# The searches with no key that this process has run to their end, with their limits.
+_finished_keyless: set[tuple[object, ...]] = set()
 
 
 def search(
@@ -41,6 +43,11 @@ def search(
     Args:
         generate: `generate(parent_state)` returns `(state, score)` or an `Outcome`. Give one
             function, or one for each action by name. They may be async.
+        score: with this, `generate` returns only its answer, or `Outcome(answer, None, cost)`. The
+            answer is stored, and then `score(answer)` gives a number, `(number, feedback)` or an
+            `Outcome`. It may be async.
+        score_concurrency: the most calls of the scorer at once. By default it shares `concurrency`.
+        score_executor: where the scorer runs. By default, where the calls do.
         budget: the most calls to make, failed ones included, over all runs on a checkpoint.
         max_cost: the most to spend, over all runs on a checkpoint. Every call must report a cost.
         time_limit: seconds after which this run starts no more calls.
@@ -52,10 +59,12 @@ def search(
         checkpoint: a file that keeps every result. If it has this task, the search resumes.
         task: text or JSON that tells this search from the others in the checkpoint.
         root_state: the parent of a fresh draft.
-        start: `(state, score)` pairs for solutions that you already have.
+        start: `(state, score)` pairs for solutions that you already have. With a scorer, a score
+            of `None` is measured first.
         rescore: for noisy scores. `rescore(state)` returns a fresh score or an `Outcome`, and may
             be async. Some calls then go on measuring the leaders again, and the best answer is the
-            one with the best estimate. A refiner with a judge brings its own; `False` declines it.
+            one with the best estimate. `True` uses the scorer. A refiner with a judge brings its
+            own, which `False` declines.
         algorithm: any `Algorithm`. By default, `FrugalSearch()`.
         direction: "maximize" (the default) or "minimize".
         score_range: `(low, high)`, for the algorithms that otherwise need scores from 0 to 1.
@@ -63,10 +72,7 @@ def search(
         progress: whether to show a bar. By default, only on a terminal or in a notebook.
         on_result: called with a `Report` after each result has been stored. It may be async.
     """
-    session = open_search("search", generate, options)
-    with session.running() as runner:
-        runner.run()
-    result: SearchResult[NodeStateT] = session.result
+    result: SearchResult[NodeStateT] = open_search("search", generate, options).run()
     return result
 
 
@@ -82,35 +88,51 @@ async def asearch(
     >>> asyncio.run(tq.asearch(generate, budget=20, concurrency=4)).calls
     20
     """
-    session = open_search("asearch", generate, options, asyncio.get_running_loop())
-    with session.running() as runner:
-        await runner.arun()
-    result: SearchResult[NodeStateT] = session.result
+    result: SearchResult[NodeStateT] = await open_search("asearch", generate, options).arun()
     return result
 
 
-def open_search(
-    function: str,
-    generate: Any,
-    options: Mapping[str, Any],
-    loop: asyncio.AbstractEventLoop | None = None,
-    workers: Workers | None = None,
-) -> Session:
-    """Checks every argument. A simulation brings its own `workers`."""
-    check_names(function, options, SearchOptions.__annotations__)
-    generators, limits, get = check_generators(generate), Limits.check(options), options.get
-    if limits.is_endless:
+def open_search(function: str, generate: Any, given: Mapping[str, Any]) -> Session:
+    """Checks every argument."""
+    options = Options.check(function, given, SearchOptions.__annotations__)
+    generators = check_generators(generate)
+    if options.limits.is_endless:
         raise ValueError("give a budget, a time_limit or a max_cost, so that the search ends")
-    algorithm = FrugalSearch() if get("algorithm") is None else get("algorithm")
-    target = get("target_score")
-    problem = Problem(
-        generators,
-        check_algorithm(algorithm, get("seed"), get("direction"), get("score_range")),
-        task=get("task"),
-        root_state=get("root_state"),
-        start=get("start"),
-        rescore=get("rescore"),
-        target_score=None if target is None else _checks.number("target_score", target),
-    )
-    workers = workers or choose_workers(limits, get("executor"), loop)
-    return Session([problem], limits, workers, options)
+    problem = Problem(generators, options.seeded_algorithm(), options, options.score)
+    return Session(options, partial(_SingleSearch, problem))
+
+
+class _SingleSearch(SearchDriver):
+    def __init__(self, problem: Problem, workers: Workers, checkpoint: Checkpoint | None) -> None:
+        limits = problem.options.limits
+        self._keyless_run: tuple[object, ...] | None = None
+        if checkpoint and not (writer := problem.open(checkpoint)).is_keyed:
+            goal = problem.options.target_score, limits.budget, limits.max_cost, limits.time_limit
+            self._keyless_run = writer.about["id"], *goal
+            # A second run has work to do if answers wait for a scorer that was mended.
+            if self._keyless_run in _finished_keyless and not problem.waiting:
+                raise CheckpointError(
+                    f"this process has already run the search in {checkpoint.path} to these "
+                    "limits, so it would only get the same answer. For another task, pass task= "
+                    "(its text or a name). To read the answer again, use tq.load"
+                )
+        problem.enter_start()
+        super().__init__([problem], limits, workers, checkpoint)
+
+    def describe_progress(self) -> str:
+        best = _core.top_pairs(self.problems[0], None, 1)
+        return f"best={best[0][1]:.6g}" if best else "best=none"
+
+    def results(self, reason: StopReason, now: float) -> SearchResult[Any]:
+        return self.problems[0].result(reason)
+
+    def conclude(self, now: float) -> SearchResult[Any]:
+        if fault := self.fault(0, now):
+            raise fault
+        reason = cast(StopReason, self.run.stop(0, now)[0])
+        nothing_worked = self.last_errors and not self.run.total().answers
+        if nothing_worked and reason in ("budget", "max_cost"):
+            raise self.last_error(0)
+        if self._keyless_run:
+            _finished_keyless.add(self._keyless_run)
+        return self.results(reason, now)

@@ -12,12 +12,12 @@ from treequest.calls.outcome import Outcome
 from treequest.calls.records import Records
 from treequest.errors import CheckpointError, InvalidResultError
 from treequest.ranker import top_k
-from treequest.run.arguments import Generator
-from treequest.run.measuring import choose_rescore
+from treequest.run.options import Generator, Options
 from treequest.run.result import SearchResult, StopReason
+from treequest.run.stages import Functions
 from treequest.store.checkpoint import Checkpoint
 from treequest.store.tasks import Task, content_key
-from treequest.store.writing import Writer
+from treequest.store.writing import WaitingAnswer, Writer
 
 
 class Problem:
@@ -25,35 +25,28 @@ class Problem:
         self,
         generators: Mapping[str, Generator],
         algorithm: Algorithm[Any, Any],
-        *,
+        options: Options,
+        score: Any,
         name: Any = None,
-        task: Any = None,
-        root_state: Any = None,
-        start: Iterable[Any] | None = None,
-        target_score: float | None = None,
-        budget: float = math.inf,
-        rescore: Any = None,
     ) -> None:
-        self.generators, self.algorithm = generators, algorithm
-        self.target_score, self.budget = target_score, budget
+        self.generators = generators
+        self.algorithm = algorithm
+        self.options = options
         self.name = name
-        """In a dataset, where it is the task too."""
-        self._given_task, self._root_state = task if name is None else name, root_state
-        self._start = _check_start(start)
+        """In a dataset."""
+        self._start = _check_start(options.start)
         self.state = algorithm.init_tree()
         # A user's own state class need not have a tree, but the records need one to live in.
         self._spare_tree: Tree[Any] = Tree.with_root_node()
-        if root_state is not None:
-            _core.set_root_state(self.state.tree, root_state)
+        if options.root_state is not None:
+            _core.set_root_state(self.state.tree, options.root_state)
         self.direction = self.tree.direction
-        self.rescore = choose_rescore(rescore, generators, self.has_own_tree)
-        self.functions = generators
-        """By action, `rescore` included."""
-        if self.rescore:
-            self.functions = {**generators, _core.MEASURING_ACTION: self.rescore}
+        self.functions = Functions(generators, score, options.rescore, self.has_own_tree)
         self.writer: Writer | None = None
         self.is_resumed = False
         self.unreadable_nodes: list[int] = []
+        self.waiting: dict[int, WaitingAnswer] = {}
+        """The answers that await their first score, by call."""
 
     @property
     def has_own_tree(self) -> bool:
@@ -66,25 +59,45 @@ class Problem:
 
     def task(self) -> Task:
         """What keys it in a checkpoint: `task=`, or else its refiners' task, or else its root."""
-        if self._given_task is not None:
-            return Task.of(self._given_task, "task")
+        task = self.options.task
+        if self.name is not None:
+            return Task.of(self.name if task is None else [task, self.name], "task")
+        if task is not None:
+            return Task.of(task, "task")
         if tasks := self._generator_tasks():
             return Task.of(tasks[0] if len(tasks) == 1 else tasks, "generator")
-        return Task.of(self._root_state, "root_state")
+        return Task.of(self.options.root_state, "root_state")
 
     def _generator_tasks(self) -> list[str]:
         texts = [getattr(generator, "task", None) for generator in self.generators.values()]
         return sorted({text for text in texts if isinstance(text, str)})
 
-    def open(self, checkpoint: Checkpoint) -> None:
+    def open(self, checkpoint: Checkpoint) -> Writer:
         """Resumes this problem's search, if the checkpoint has it."""
         self.writer, stored = checkpoint.claim(self.task(), self.state, self.tree)
-        self.writer.about["target_score"] = self.target_score
+        self.writer.about["target_score"] = self.options.target_score
         if stored is not None:
             self.state, self._spare_tree, self.unreadable_nodes = stored
             self.is_resumed = True
+            self.waiting = checkpoint.read_waiting(self.writer.key, self.tree)
+        self._check_same_seed(self.writer, checkpoint)
         if self.name is not None:
             self._check_same_problem(self.writer, checkpoint)
+        return self.writer
+
+    def _check_same_seed(self, writer: Writer, checkpoint: Checkpoint) -> None:
+        """A resume goes on with the stored random stream, so another seed would be ignored."""
+        stored = (writer.stored_about or {}).get("seed")
+        seed = self.options.seed
+        if seed is None:
+            seed = getattr(self.options.algorithm, "seed", None)
+        given = None if seed is None else str(seed)
+        if None not in (stored, given) and stored != given:
+            raise CheckpointError(
+                f"checkpoint {checkpoint.path} holds this search with seed={stored}, not {given}; "
+                "give each seed its own task=, or leave the seed out to resume"
+            )
+        writer.about["seed"] = given or stored
 
     def _check_same_problem(self, writer: Writer, checkpoint: Checkpoint) -> None:
         """Names such as 0, 1 and 2 recur in other datasets, whose answers would be wrong here."""
@@ -105,9 +118,14 @@ class Problem:
             raise TypeError("start= needs an algorithm whose state has a tree")
         tree = self.tree
         entered = {node.trial_id for node in tree.root.children} if self.is_resumed else set()
-        for solution in self._start:
-            if (label := f"start-{content_key(solution[0])[:16]}") not in entered:
-                tree.add_node(solution, -1, label)
+        stages = self.functions.first_stages
+        for state, score in self._start:
+            if (label := f"start-{content_key(state)[:16]}") in entered:
+                continue
+            if stages and stages.as_state:
+                state = stages.as_state(state, score)
+            solution: Any = Outcome(state, score)
+            tree.add_node(solution, -1, label)
 
     def result(self, reason: StopReason) -> SearchResult[Any]:
         algorithm, tree = self.algorithm, self.tree
@@ -118,7 +136,8 @@ class Problem:
         [(state, score)] = top_k(self.state, algorithm, 1) if has_score else [(None, None)]
         accounts = _core.accounts(tree)
         # A trial that awaits a new call has its place in the budget already.
-        to_reissue = getattr(getattr(self.state, "trial_store", None), "running_trials", ())
+        running = getattr(getattr(self.state, "trial_store", None), "running_trials", ())
+        to_reissue = set(running).difference(answer.trial_id for answer in self.waiting.values())
         return SearchResult(
             best_state=state,
             best_score=score,
@@ -132,13 +151,14 @@ class Problem:
             lost_calls=sum(it.lost for it in accounts),
             unreported_cost=math.fsum(it.unreported_cost for it in accounts),
             records=Records(tree),
+            _waiting=self.waiting,
         )
 
 
-def _check_start(start: Iterable[Any] | None) -> list[Any]:
+def _check_start(start: Iterable[Any] | None) -> list[tuple[Any, float | None]]:
     if start is None:
         return []
     try:
-        return [Outcome(*_core.check_result(solution, True)) for solution in start]
+        return [_core.check_result(solution, True) for solution in start]
     except (TypeError, InvalidResultError) as error:
         raise TypeError(f"start must be a list of (state, score) pairs: {error}") from None

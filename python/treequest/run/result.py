@@ -1,11 +1,14 @@
 """What a search gives back, at its end and along the way."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeAlias
 
 from treequest._core import Node, Tree
 from treequest.algos.base import Algorithm
+from treequest.calls.feedback import Feedback
 from treequest.calls.records import Records
+from treequest.store.writing import WaitingAnswer
 from treequest.types import NodeStateT
 
 StopReason: TypeAlias = Literal[
@@ -24,6 +27,8 @@ class Report(Generic[NodeStateT]):
     trial_id: str
     problem: Any = None
     """Its problem's name, under `search_many`."""
+    feedback: Feedback | None = None
+    """What the scorer returned, if the search has one."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,12 @@ class SearchResult(Generic[NodeStateT]):
     """An estimate for the calls whose bill is unknown. `max_cost` counts it; `cost` does not."""
     records: Records = field(repr=False, compare=False)
     """A `CallRecord` for every call that was made."""
+    _waiting: Mapping[int, WaitingAnswer] = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def unscored(self) -> list[NodeStateT]:
+        """The answers that the scorer has yet to judge. A resume scores them first."""
+        return [answer.state for answer in self._waiting.values()]
 
     @property
     def tree(self) -> Tree[NodeStateT]:

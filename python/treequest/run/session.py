@@ -1,89 +1,75 @@
-"""Sets a run up from its options, and turns its end into results or an error."""
+"""What every run has around its driver: workers, a checkpoint, a resume line and a progress bar."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any, cast
+import asyncio
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, TypeAlias
 
-from treequest import _core
-from treequest.calls.limits import Limits
-from treequest.calls.runner import Runner
+from treequest.calls.driver import Driver
+from treequest.calls.progress import open_bar
+from treequest.calls.runner import Runner, choose_workers
 from treequest.calls.workers import Workers
-from treequest.errors import CheckpointError
-from treequest.run.base_session import BaseSession
-from treequest.run.driver import SearchDriver
-from treequest.run.problem import Problem
-from treequest.run.result import StopReason
+from treequest.run.options import Options
 from treequest.store.checkpoint import Checkpoint
 
-# The searches with no key that this process has run to their end, with their limits.
-_finished_keyless: set[tuple[object, ...]] = set()
+OpenDriver: TypeAlias = Callable[[Workers, Checkpoint | None], Driver]
 
 
-class Session(BaseSession[SearchDriver]):
-    """One run of some problems."""
+class Session:
+    """One run of a search, a dataset or a workflow. A simulation brings its own `workers`."""
 
-    def __init__(
-        self,
-        problems: Sequence[Problem],
-        limits: Limits,
-        workers: Workers,
-        options: Mapping[str, Any],
-    ) -> None:
-        super().__init__(limits, workers, options)
-        self.problems = problems
-        if (on_result := options.get("on_result")) is not None and not callable(on_result):
-            raise TypeError(f"on_result must be callable, not {on_result!r}")
+    result: Any
+
+    def __init__(self, options: Options, open_driver: OpenDriver) -> None:
+        self._options = options
+        self._open_driver = open_driver
+
+    def run(self, workers: Workers | None = None) -> Any:
+        with self._running(workers or self._workers(None)) as runner:
+            runner.run()
+        return self.result
+
+    async def arun(self) -> Any:
+        with self._running(self._workers(asyncio.get_running_loop())) as runner:
+            await runner.arun()
+        return self.result
+
+    def _workers(self, loop: asyncio.AbstractEventLoop | None) -> Workers:
+        options = self._options
+        return choose_workers(options.limits, options.executor, options.score_executor, loop)
 
     @contextmanager
-    def running(self) -> Iterator[Runner]:
-        with super().running() as runner:
-            yield runner
-        _finished_keyless.update(filter(None, map(self._keyless_run, self.problems)))
+    def _running(self, workers: Workers) -> Iterator[Runner]:
+        """Any exception that leaves has the work so far."""
+        with ExitStack() as cleanup:
+            checkpoint = None
+            if self._options.checkpoint is not None:
+                checkpoint = Checkpoint(self._options.checkpoint)
+                cleanup.callback(checkpoint.close)
+            driver = self._open_driver(workers, checkpoint)
+            driver.commit()
+            if checkpoint and checkpoint.existed:
+                print(f"treequest: {driver.describe_resume(checkpoint.path)}", file=sys.stderr)
+            self._open_bar(driver, cleanup)
+            try:
+                yield Runner(driver, workers)
+                self.result = driver.conclude(workers.now())
+            except BaseException as error:
+                driver.attach_work(error, workers.now())
+                raise
 
-    def prepare(self, checkpoint: Checkpoint | None) -> None:
-        if checkpoint:
-            self._resume(checkpoint)
-        for problem in self.problems:
-            problem.enter_start()
-        self.open_driver(checkpoint)
+    def _open_bar(self, driver: Driver, cleanup: ExitStack) -> None:
+        bar = open_bar(self._options.progress, driver.expected_calls, driver.run.total().calls)
+        if bar is None:
+            return
 
-    def open_driver(self, checkpoint: Checkpoint | None) -> None:
-        on_result = self._options.get("on_result")
-        self.driver = SearchDriver(self.problems, self.limits, self.workers, checkpoint, on_result)
+        def show() -> None:
+            total = driver.run.total()
+            figures = f"{driver.describe_progress()}, cost={total.cost:.4g}"
+            bar.set_postfix_str(f"{figures}, failures={total.failures}", refresh=False)
+            bar.update(total.calls - total.running - bar.n)
 
-    def _resume(self, checkpoint: Checkpoint) -> None:
-        for problem in self.problems:
-            problem.open(checkpoint)
-            if self._keyless_run(problem) in _finished_keyless:
-                raise CheckpointError(
-                    f"this process has already run the search in {checkpoint.path} to these "
-                    "limits, so it would only get the same answer. For another task, pass task= "
-                    "(its text or a name). To read the answer again, use tq.load"
-                )
-
-    def _keyless_run(self, problem: Problem) -> tuple[object, ...] | None:
-        if problem.writer is None or problem.writer.is_keyed:
-            return None
-        limits = self.limits.budget, self.limits.max_cost, self.limits.time_limit
-        return problem.writer.about["id"], problem.target_score, *limits
-
-    @property
-    def is_resumed(self) -> bool:
-        return any(problem.is_resumed for problem in self.problems)
-
-    def describe_progress(self) -> str:
-        best = _core.top_pairs(self.problems[0], None, 1)
-        return f"best={best[0][1]:.6g}" if best else "best=none"
-
-    def results(self, reason: StopReason) -> Any:
-        return self.problems[0].result(reason)
-
-    def conclude(self) -> Any:
-        driver, now = self.driver, self.workers.now()
-        if fault := driver.fault(0, now):
-            raise fault
-        reason = cast(StopReason, driver.run.stop(0, now)[0])
-        nothing_worked = driver.last_errors and not driver.run.total().answers
-        if nothing_worked and reason in ("budget", "max_cost"):
-            raise driver.last_error(0)
-        return self.problems[0].result(reason)
+        driver.on_progress = show
+        cleanup.callback(bar.close)
+        cleanup.callback(show)

@@ -4,7 +4,7 @@ import json
 import logging
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -21,16 +21,18 @@ from treequest.store.database import (
     Stream,
     file_path,
 )
+from treequest.store.pickling import Unpickler
 from treequest.store.reading import (
     WHOLE_SEARCH,
     Entries,
     StoredSearch,
     list_tasks,
     read_about,
+    read_labelled,
     restore,
 )
 from treequest.store.tasks import Task, content_key
-from treequest.store.writing import Writer, algorithm_name
+from treequest.store.writing import WaitingAnswer, Writer, algorithm_name
 
 logger = logging.getLogger("treequest.search")
 
@@ -105,6 +107,23 @@ class Checkpoint:
         with self._file.database.reading() as file:
             return list_tasks(file)
 
+    def read_waiting(self, key: str, tree: Tree[Any]) -> dict[int, WaitingAnswer]:
+        """A search's answers that await their first score, by call."""
+        if not (calls := set(_core.waiting_calls(tree))):
+            return {}
+        waiting = {}
+        entries = self.read(key, [Stream.WAITING])[Stream.WAITING]
+        for (call, *origin), pickled in read_labelled(entries, self.path):
+            try:
+                if call in calls:
+                    [state] = Unpickler(pickled, tree).load()
+                    waiting[call] = WaitingAnswer(state, *origin)
+            except CheckpointError as error:
+                logger.warning(
+                    "An answer in %s must go on waiting for a score: %s", self.path, error
+                )
+        return waiting
+
     def _find_under_other_key(self, file: Snapshot, task: Task) -> tuple[str, Entries | None]:
         """A search whose task was never recorded goes to the first that fits it. And a file's only
         search, if its root is its key, can be resumed without that root."""
@@ -137,7 +156,7 @@ class Checkpoint:
         for writer, _ in changes:
             writer.committed()
 
-    def save(self, state: Any, task: Task) -> None:
+    def save(self, state: Any, task: Task, waiting: Mapping[int, WaitingAnswer]) -> None:
         """Replaces an earlier stage of the same search. Any other is kept, under another name."""
         tree = state.tree
         writer, changes = Writer(task, state, tree), []
@@ -154,6 +173,8 @@ class Checkpoint:
                 elif key == task.key:
                     changes.append(self._set_aside(file, key, about))
         self._reserve(writer.key)
+        for call, answer in waiting.items():
+            writer.keep_waiting(call, answer, tree)
         if writer.key == NO_KEY:
             writer.about["task_source"] = None
         self._file.database.commit([*changes, *filter(None, [writer.change(state, tree)])])
@@ -187,8 +208,9 @@ def save(search_tree: Any, path: PathLike, task: Any = None) -> None:
     >>> len(tq.load("saved.db").tree)
     4
     """
+    waiting = getattr(search_tree, "_waiting", {})
     search_tree = getattr(search_tree, "search_tree", search_tree)
     if not isinstance(getattr(search_tree, "tree", None), Tree):
         raise TypeError(f"expected a search state, which has a tree, not {search_tree!r}")
     with closing(Checkpoint(path)) as checkpoint:
-        checkpoint.save(search_tree, Task.of(task))
+        checkpoint.save(search_tree, Task.of(task), waiting)

@@ -20,7 +20,7 @@ from treequest.store.lock import WriterLock, sqlite_uri
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-FORMAT = 2
+FORMAT = 3
 NO_KEY = ""
 _APPLICATION_ID = int.from_bytes(b"TQrs")
 # SQLite refuses a blob of a gigabyte.
@@ -42,6 +42,8 @@ _UPGRADES = [
         "CREATE TABLE searches (id INTEGER PRIMARY KEY, key TEXT UNIQUE, parts INTEGER NOT NULL)",
         "INSERT INTO searches SELECT 1, '', count(*) FROM parts GROUP BY search",
     ],
+    # Format 3 adds streams, and events to the history.
+    [],
 ]
 
 
@@ -62,6 +64,10 @@ class Stream(IntEnum):
     """Pickles of `(trial_id, result)` for results with a bad score or none."""
     REPLIES = 8
     """A workflow's pickles: dicts of its calls' values by key, and what each call used."""
+    WAITING = 9
+    """Answers as they were proposed: a line of JSON that names the call, and then a pickle."""
+    REVISED = 10
+    """States that were scored anew: a line of JSON with the node and its text, and a pickle."""
 
 
 Entry: TypeAlias = tuple[Stream, bytes]

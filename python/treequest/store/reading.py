@@ -2,7 +2,8 @@
 
 import json
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,7 +29,8 @@ from treequest.store.tasks import content_key
 
 logger = logging.getLogger("treequest.search")
 
-WHOLE_SEARCH = [stream for stream in Stream if stream not in (Stream.REJECTED, Stream.REPLIES)]
+_KEPT_APART = (Stream.REJECTED, Stream.REPLIES, Stream.WAITING)
+WHOLE_SEARCH = [stream for stream in Stream if stream not in _KEPT_APART]
 _TASKS_LISTED = 5
 
 Entries = dict[Stream, list[bytes]]
@@ -77,11 +79,13 @@ def load_records(path: PathLike, task: Any = None) -> Records:
 def load_text(path: PathLike, task: Any = None) -> tuple[str, SearchState[str]]:
     """The algorithm's name, and the search with each state as its stored text. No pickle runs."""
     file = file_path(path)
-    entries = _read(file, task, [Stream.HISTORY, Stream.TEXTS, Stream.ABOUT])
+    entries = _read(file, task, [Stream.HISTORY, Stream.TEXTS, Stream.ABOUT, Stream.REVISED])
     about, tree = read_about(entries, file), _core.restore_tree(entries[Stream.HISTORY])
-    texts = chain.from_iterable(read_texts(entries, file))
+    texts = list(chain.from_iterable(read_texts(entries, file)))
+    for (node, text), _ in read_labelled(entries[Stream.REVISED], file):
+        texts[node] = text
     discarded = [""] * len(_core.discarded_results(tree))
-    tree.__setstate__((about.get("root"), list(texts), discarded))
+    tree.__setstate__((about.get("root"), texts, discarded))
     return str(about.get("algorithm")), SearchState(tree)
 
 
@@ -157,10 +161,20 @@ def restore(entries: Entries, path: Path) -> StoredSearch:
             raise errors[0]
         message = "%d state(s) in %s cannot be unpickled, so their text stands in for them: %s"
         logger.warning(message, len(unreadable), path, error_text(errors[0]))
+    for (node, _), pickled in read_labelled(entries[Stream.REVISED], path):
+        with suppress(CheckpointError):
+            [states[node]] = Unpickler(pickled, tree).load()
     discarded = chain.from_iterable(Unpickler(it, tree).load() for it in entries[Stream.DISCARDED])
     state, root = Unpickler(entries[Stream.SHELL][0], tree, states).load()
     tree.__setstate__((root, states, list(discarded)))
     return StoredSearch(state, tree, unreadable)
+
+
+def read_labelled(entries: list[bytes], path: Path) -> Iterator[tuple[list[Any], bytes]]:
+    """The label and the pickle of each entry."""
+    for entry in entries:
+        label, _, pickled = entry.partition(b"\n")
+        yield _parse(label, list, path), pickled
 
 
 def read_texts(entries: Entries, path: Path) -> list[list[str]]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import is_dataclass
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 from treequest import _core
 from treequest._core import Mark, Tree
@@ -18,6 +18,15 @@ from treequest.store.pickling import Unpickler, dumps
 from treequest.store.reading import WHOLE_SEARCH
 from treequest.store.tasks import Task
 from treequest.text import compact_json, state_text
+
+
+class WaitingAnswer(NamedTuple):
+    """One that is paid for, and has yet to be scored."""
+
+    state: Any
+    action: str
+    trial_id: str
+    cost: float
 
 
 def algorithm_name(state: Any, tree: Tree[Any]) -> str:
@@ -57,7 +66,9 @@ class Writer:
 
     def take_over(self, key: str, about: dict[str, Any]) -> None:
         """Writes in the place of the search under `key`."""
-        kept = ["id", "task", "task_source"] if key != NO_KEY and not self.is_keyed else ["id"]
+        kept = ["id", "seed"]
+        if key != NO_KEY and not self.is_keyed:
+            kept += ["task", "task_source"]
         self.about.update({name: about[name] for name in kept if name in about})
         self.key = self.key if self.is_keyed else key
         self._former_key = None if key == self.key else key
@@ -75,6 +86,18 @@ class Writer:
     def append(self, stream: Stream, data: bytes) -> None:
         """Adds an entry to the next commit."""
         self._extra.append((stream, data))
+
+    def keep_waiting(self, call: int, answer: WaitingAnswer, tree: Tree[Any]) -> None:
+        self._append_labelled(Stream.WAITING, [call, *answer[1:]], answer.state, tree)
+
+    def keep_revised(self, node: int, state: Any, tree: Tree[Any]) -> None:
+        self._append_labelled(Stream.REVISED, [node, state_text(state)], state, tree)
+
+    def _append_labelled(
+        self, stream: Stream, label: list[Any], state: Any, tree: Tree[Any]
+    ) -> None:
+        pickled = dumps([state], tree, f"a state of type {type(state).__name__}")
+        self.append(stream, b"%b\n%b" % (compact_json(label).encode(), pickled))
 
     def keep_rejected(self, trial_id: str, result: Any, tree: Tree[Any]) -> None:
         """Keeps a result that made no node, if it pickles. Its text is in its record anyway."""

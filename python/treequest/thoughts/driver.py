@@ -1,5 +1,6 @@
 """The driver of every workflow. It makes the calls of each batch whose replies it lacks."""
 
+import logging
 import math
 from collections import deque
 from dataclasses import replace
@@ -7,14 +8,26 @@ from typing import Any, cast
 
 from treequest.calls.call import Call
 from treequest.calls.driver import Driver, failure_receipt
-from treequest.calls.limits import Limits
-from treequest.calls.receipt import Receipt, make_receipt
+from treequest.calls.outcome import Receipt, make_receipt
 from treequest.calls.usage import NO_USAGE
 from treequest.calls.workers import Workers
-from treequest.redaction import error_text
+from treequest.errors import UnpricedError
+from treequest.redaction import error_text, scrub
+from treequest.run.options import Options
+from treequest.store.checkpoint import Checkpoint
 from treequest.thoughts.journal import Journal
-from treequest.thoughts.workflow import Batch, Ending, Failure, Workflow
+from treequest.thoughts.workflow import (
+    Batch,
+    Ending,
+    Failure,
+    StorableWorkflow,
+    Workflow,
+    WorkflowError,
+)
 
+logger = logging.getLogger("treequest.thoughts")
+
+_ADVICE = "The work so far is in this exception's `result`; pass that as resume= to go on."
 # A workflow ends by itself. A finite budget tells the core that free calls are not an endless run.
 _AMPLE_BUDGET = 2.0**53
 _LIMITS = ("budget", "max_cost", "time_limit")
@@ -25,11 +38,16 @@ class WorkflowDriver(Driver):
     _batch: Batch
 
     def __init__(
-        self, workflow: Workflow, limits: Limits, workers: Workers, journal: Journal | None
+        self, workflow: Workflow, options: Options, workers: Workers, checkpoint: Checkpoint | None
     ) -> None:
+        limits = options.limits
+        journal = None
+        if checkpoint and isinstance(workflow, StorableWorkflow):
+            journal = Journal(checkpoint, workflow, options.task)
         super().__init__(replace(limits, budget=min(limits.budget, _AMPLE_BUDGET)), workers.now())
         self._workflow, self._workers, self._journal = workflow, workers, journal
         self.run.add_problem(workflow.tree, None, workflow.actions, None, math.inf)
+        self._budget = limits.budget
         self._batches = workflow.run()
         self.is_finished = False
         # Indexes into the batch. Those that are running are listed by ticket.
@@ -56,7 +74,9 @@ class WorkflowDriver(Driver):
                 return
         self.is_finished = True
 
-    def start(self, now: float) -> Call | None:
+    def start(self, now: float, may_propose: bool, is_stopping: bool) -> Call | None:
+        if is_stopping:
+            return None
         if not self._waiting or len(self._running) >= (batch := self._batch).concurrency:
             return None
         if self.run.admission(0, batch.action, now)[0] > now:
@@ -143,3 +163,37 @@ class WorkflowDriver(Driver):
             stop = self.stop()[0]
             is_orderly = stop == "finished" or (stop in _LIMITS and bool(self._waiting))
             self._journal.close(cast(Ending, stop) if is_orderly else "interrupted")
+
+    @property
+    def is_resumed(self) -> bool:
+        return self._journal is not None and self._journal.is_resumed
+
+    @property
+    def expected_calls(self) -> float:
+        return min(self._budget, self._workflow.most_calls)
+
+    def describe_progress(self) -> str:
+        return "finished" if self.is_finished else self._workflow.describe_progress()
+
+    def attach_work(self, error: BaseException, now: float) -> None:
+        """An error becomes a `WorkflowError`. Ctrl-C stays what it is, and gains a `result`."""
+        work = self._workflow.result("error" if isinstance(error, Exception) else "interrupted")
+        if isinstance(error, Exception):
+            message = f"{self._workflow.activity} failed with {error_text(error)}\n{_ADVICE}"
+            raise WorkflowError(message, work) from scrub(error)
+        vars(error)["result"] = work
+        error.add_note(_ADVICE)
+
+    def conclude(self, now: float) -> Any:
+        stop, action = self.stop()
+        if stop == "refused":
+            raise self.last_error(0, "the server keeps turning calls away")
+        if stop == "unpriced":
+            raise UnpricedError(
+                f"max_cost is set, but {action!r} reports no cost; give its model prices, or call "
+                "treequest.llm.report_usage(Usage(cost=...)) in it, where 0 means free"
+            )
+        if stop != "finished":
+            message = "%s was reached during %s, so the result is only the work so far."
+            logger.warning(message, stop, self._workflow.activity)
+        return self._workflow.result(cast(Ending, stop))

@@ -1,8 +1,10 @@
 //! A search's calls: their records, and their totals by action.
 
+use std::borrow::Cow;
+
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
-use treequest_core::calls::{self, Details, Purpose, Receipt};
+use treequest_core::calls::{self, Details, Purpose, Receipt, SCORING_ACTION};
 use treequest_core::codec::Settings;
 use treequest_core::{ActionId, CallIndex, Engine, NodeId};
 
@@ -36,6 +38,10 @@ pub fn with_told_trials(engine: &Engine) -> PyResult<Option<Engine>> {
     Ok(Some(copy))
 }
 
+fn record_count(engine: &Engine) -> u32 {
+    engine.calls().record_number(CallIndex(engine.mark().calls))
+}
+
 /// A tree to read records from, which is `tree` itself unless some are missing, and their number.
 #[pyfunction]
 pub fn recorded<'py>(tree: &Bound<'py, Tree>) -> PyResult<(Bound<'py, Tree>, u32)> {
@@ -43,10 +49,10 @@ pub fn recorded<'py>(tree: &Bound<'py, Tree>) -> PyResult<(Bound<'py, Tree>, u32
     let (copy, count) = tree
         .get()
         .0
-        .write(py, |engine, place| Ok((with_told_trials(engine)?, place.mark.calls)))?;
+        .write(py, |engine, _| Ok((with_told_trials(engine)?, record_count(engine))))?;
     let Some(copy) = copy else { return Ok((tree.clone(), count)) };
     let (settings, count) =
-        (Settings { config: copy.config().clone(), stream: None }, copy.mark().calls);
+        (Settings { config: copy.config().clone(), stream: None }, record_count(&copy));
     Ok((Bound::new(py, Tree(Handle::new(py, copy, settings)?))?, count))
 }
 
@@ -58,26 +64,34 @@ pub fn call_rows<'py>(
     start: u32,
     stop: u32,
 ) -> PyResult<Bound<'py, PyList>> {
-    let (rows, names): (Vec<_>, _) = tree.0.write(py, |engine, place| {
+    let (rows, names): (Vec<_>, _) = tree.0.write(py, |engine, _| {
         let calls = engine.calls();
-        let wanted = (start..stop.min(place.mark.calls)).map(CallIndex);
-        let rows = wanted.map(|call| (call, *calls.start(call), calls.end(call).cloned()));
+        let rows = (start..stop).zip(calls.records_from(start)).map(|(number, call)| {
+            let scoring = calls.scoring_receipt(call).map(|it| (it.cost, it.seconds));
+            let outcome = calls.outcome(call).map(Cow::into_owned);
+            (number, *calls.start(call), outcome, scoring.unwrap_or_default())
+        });
         Ok((rows.collect(), crate::views::action_names(py, engine)))
     })?;
-    let rows = rows.into_iter().map(|(call, start, end)| {
+    let rows = rows.into_iter().map(|(number, start, end, scoring)| {
         let status = end.as_ref().map_or("running", |it| it.status.name());
         let (score, node, ended_at, receipt) =
             end.map(|it| (it.score, it.node, Some(it.at), it.receipt)).unwrap_or_default();
         let Details { error, answer, metrics, notes } = *receipt.details.unwrap_or_default();
-        let kind = if start.purpose == Purpose::Measure { "measure" } else { "generate" };
+        let kind = if start.purpose.is_proposal() { "generate" } else { "measure" };
+        let action = match start.purpose {
+            Purpose::Score(role) => PyString::intern(py, role.name()),
+            _ => names[start.action.index()].clone(),
+        };
         let seconds_since_1970 = |at: u64| at as f64 / 1e6;
         (
-            (call.0, kind, &names[start.action.index()], start.parent.expand_idx()),
+            (number, kind, action, start.parent.expand_idx()),
             (node.map(NodeId::expand_idx), status, score, receipt.cost),
             (receipt.input_tokens, receipt.output_tokens, receipt.seconds),
             (seconds_since_1970(start.at), ended_at.map(seconds_since_1970), error, answer),
             metrics,
             notes,
+            scoring,
         )
     });
     PyList::new(py, rows)
@@ -87,8 +101,16 @@ pub fn call_rows<'py>(
 #[pyfunction]
 pub fn call_of_node(py: Python<'_>, tree: &Tree, expand_idx: i64) -> PyResult<Option<u32>> {
     let node = tree.node_id(expand_idx)?;
-    let call = |engine: &Engine| engine.calls().maker(node).map(|call| call.0);
-    Ok(tree.0.read(py, |engine, place| call(engine).filter(|&it| it < place.mark.calls)))
+    Ok(tree.0.read(py, |engine, place| {
+        let call = engine.calls().maker(node).filter(|call| call.0 < place.mark.calls);
+        call.map(|call| engine.calls().record_number(call))
+    }))
+}
+
+/// The calls whose answers await their first score.
+#[pyfunction]
+pub fn waiting_calls(py: Python<'_>, tree: &Tree) -> PyResult<Vec<u32>> {
+    tree.0.inspect(py, |engine| engine.calls().waiting().iter().map(|call| call.0).collect())
 }
 
 #[pyclass(frozen, get_all, module = "treequest._core")]
@@ -100,6 +122,8 @@ pub struct Account {
     running: u32,
     answers: u32,
     unscored: u32,
+    /// Answers that are stored, and await their first score.
+    waiting: u32,
     failures: u32,
     refused: u32,
     lost: u32,
@@ -114,15 +138,16 @@ pub struct Account {
 
 impl Account {
     pub fn of(action: &str, totals: &calls::Account) -> Self {
-        let calls::Account { running, answers, unscored, failures, refused, lost, cost, .. } =
-            *totals;
+        let counted = if action == SCORING_ACTION { totals.cost_alone() } else { *totals };
+        let calls::Account { running, unscored, waiting, refused, lost, cost, .. } = counted;
         Self {
             action: action.to_owned(),
-            calls: totals.used(),
+            calls: counted.used(),
             running,
-            answers,
+            answers: counted.answers - waiting,
             unscored,
-            failures,
+            waiting,
+            failures: counted.failures + counted.unscorable,
             refused,
             lost,
             cost,

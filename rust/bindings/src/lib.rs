@@ -5,6 +5,7 @@ mod calls;
 mod chance;
 mod clock;
 mod columns;
+mod context;
 mod convert;
 mod curves;
 mod emit;
@@ -34,9 +35,12 @@ mod _core {
     #[pymodule_export]
     use crate::{
         bench::{Replay, Simulation, record_of},
-        calls::{Account, accounts, backoff_seconds, call_of_node, call_rows, recorded},
+        calls::{
+            Account, accounts, backoff_seconds, call_of_node, call_rows, recorded, waiting_calls,
+        },
         clock::now_text,
         columns::tree_columns,
+        context::context,
         convert::check_result,
         curves::{call_order, chosen_answers, mean_curves, mean_results, metric_names},
         emit::{Rows, emit},
@@ -74,6 +78,7 @@ mod _core {
         module.add("LONG_FILE", treequest_core::replies::LONG_FILE)?;
         module.add("MAX_COUNT", treequest_core::MAX_COUNT)?;
         module.add("MEASURING_ACTION", treequest_core::run::MEASURING_ACTION)?;
+        module.add("SCORING_ACTION", treequest_core::calls::SCORING_ACTION)?;
         module.add("REFUSAL_PATIENCE", treequest_core::gate::PATIENCE)?;
         crate::chance::install(module)
     }

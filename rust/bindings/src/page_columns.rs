@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
-use treequest_core::calls::{CallEnd, CallStart, Details, Receipt};
+use treequest_core::calls::{CallEnd, CallStart, Details, Purpose, Receipt};
 use treequest_core::objective::scored;
 use treequest_core::{CallIndex, Engine, NodeId};
 
@@ -73,20 +73,26 @@ struct Recorded {
 
 fn read_calls(engine: &Engine, first_row: u32, first_end: usize) -> Recorded {
     let calls = engine.calls();
-    let maker = |node| calls.maker(node).and_then(|it| Some((it, calls.end(it)?.receipt.clone())));
+    let numbered = |call| CallIndex(calls.record_number(call));
+    let maker = |node| {
+        calls
+            .maker(node)
+            .and_then(|it| Some((numbered(it), calls.outcome(it)?.into_owned().receipt)))
+    };
     let makers = engine.tree().nodes_from(NodeId(first_row)).map(maker).collect();
     let (mut others, mut after) = (Vec::new(), first_row.saturating_sub(1));
-    for end in calls.ends().iter().skip(first_end) {
-        let (call, start) = (end.call, *calls.start(end.call));
+    for end in calls.ends().iter().skip(first_end).filter_map(|end| calls.outcome_of(end)) {
+        let (call, start) = (numbered(end.call), *calls.start(end.call));
         match end.node {
             Some(node) => after = after.max(node.0),
-            None => others.push(OtherCall { call, start, end: Some(end.clone()), after }),
+            None => others.push(OtherCall { call, start, end: Some(end.into_owned()), after }),
         }
     }
-    let running = calls.all().rev().filter(|&call| calls.end(call).is_none());
+    let is_budgeted = |call| !matches!(calls.start(call).purpose, Purpose::Score(_));
+    let running = calls.all().rev().filter(|&call| calls.end(call).is_none() && is_budgeted(call));
     let running = running.take(calls.total().running as usize);
     others.extend(running.map(|call| OtherCall {
-        call,
+        call: numbered(call),
         start: *calls.start(call),
         end: None,
         after,

@@ -4,11 +4,11 @@ use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
 use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
-use treequest_core::calls::{CallEnd, CallStart, CallStatus, Purpose, Receipt};
+use treequest_core::calls::{CallEnd, CallStart, CallStatus, Purpose, Receipt, Role};
 use treequest_core::gate::{Lane, Limits, Refusal, Stop};
 use treequest_core::objective::scored;
-use treequest_core::run::{self, Ending, Goal, Started, Ticket};
-use treequest_core::{Engine, NodeId};
+use treequest_core::run::{self, Declaration, Ending, Goal, Started, Ticket, Validity};
+use treequest_core::{CallIndex, Engine, NodeId};
 
 use crate::calls::{Account, receipt_from};
 use crate::chance::Chance;
@@ -54,9 +54,16 @@ impl Run {
     }
 
     fn describe<'py>(&mut self, py: Python<'py>, started: Started) -> PyResult<Bound<'py, PyAny>> {
-        let Started { ticket, problem, lane, parent, .. } = started;
-        let parent = self.problems[problem].tree.get().0.state(py, parent)?;
-        (ticket, problem, self.name(py, lane), parent).into_bound_py_any(py)
+        let Started { ticket, problem, lane, parent, purpose, .. } = started;
+        let state = self.problems[problem].tree.get().0.state(py, parent)?;
+        let (role, subject) = match purpose {
+            Purpose::Generate(_) => (None, parent.expand_idx()),
+            Purpose::Measure => (Some(Role::Repeat), parent.expand_idx()),
+            Purpose::Score(Role::First(call)) => (Some(Role::First(call)), call.0.into()),
+            Purpose::Score(role) => (Some(role), parent.expand_idx()),
+        };
+        let role = role.map(Role::name);
+        (ticket, problem, self.name(py, lane), state, role, subject).into_bound_py_any(py)
     }
 
     fn lane(&self, problem: usize, action: &str) -> PyResult<Lane> {
@@ -77,6 +84,7 @@ impl Run {
             Stop::Outage => ("outage", None),
             Stop::Refused => ("refused", None),
             Stop::Endless => ("endless", None),
+            Stop::Scoring => return (None, None),
             Stop::Unpriced(lane) => ("unpriced", Some(lane)),
         };
         (Some(name), lane.map(|lane| self.run.gate().name(lane)))
@@ -101,8 +109,15 @@ impl Run {
 #[pymethods]
 impl Run {
     #[new]
-    fn new(budget: f64, max_cost: f64, time_limit: f64, concurrency: u32, now: f64) -> Self {
-        let limits = Limits { budget, max_cost, time_limit, concurrency };
+    fn new(
+        budget: f64,
+        max_cost: f64,
+        time_limit: f64,
+        concurrency: u32,
+        score_concurrency: Option<u32>,
+        now: f64,
+    ) -> Self {
+        let limits = Limits { budget, max_cost, time_limit, concurrency, score_concurrency };
         Self { run: run::Run::new(limits, now), problems: Vec::new(), names: Vec::new() }
     }
 
@@ -114,6 +129,24 @@ impl Run {
     /// How many problems have reached their target.
     fn solved(&self) -> usize {
         self.run.problems().iter().filter(|problem| problem.is_solved).count()
+    }
+
+    /// Whether a problem has a call running on time, or an answer in the scorer's hands.
+    fn is_busy(&self, problem: usize) -> PyResult<bool> {
+        self.problem(problem)?;
+        Ok(self.run.problems()[problem].running > 0)
+    }
+
+    /// Ends a problem as if it had reached its target.
+    fn set_solved(&mut self, problem: usize) -> PyResult<()> {
+        self.problem(problem)?;
+        self.run.set_solved(problem);
+        Ok(())
+    }
+
+    fn keeps_failing(&self, problem: usize) -> PyResult<bool> {
+        self.problem(problem)?;
+        Ok(self.run.problems()[problem].keeps_failing())
     }
 
     /// Takes over a search, new or stored, and returns the problem's number.
@@ -146,6 +179,34 @@ impl Run {
         })
     }
 
+    /// Gives a problem that was just added its scorer. The arguments are those of `Declaration`.
+    fn allow_scoring(
+        &mut self,
+        py: Python<'_>,
+        problem: usize,
+        settings: String,
+        foreign_actions: Vec<String>,
+        takes_any_answer: bool,
+        waiting: Vec<u32>,
+    ) -> PyResult<()> {
+        let waiting = waiting.into_iter().map(CallIndex).collect();
+        let declared = Declaration { settings, foreign_actions, takes_any_answer, waiting };
+        let tree = self.problem(problem)?.tree.clone_ref(py);
+        tree.get().0.write(py, |engine, _| {
+            self.run.allow_scoring(problem, engine, declared, clock::now()).map_err(to_python)
+        })
+    }
+
+    /// How many of a problem's scores this run has retired. `None` while they are unchecked.
+    fn retired(&self, problem: usize) -> PyResult<Option<usize>> {
+        self.problem(problem)?;
+        Ok(match self.run.problems()[problem].validity() {
+            Validity::Valid => Some(0),
+            Validity::Unchecked => None,
+            Validity::Retired(count) => Some(count),
+        })
+    }
+
     /// For an algorithm that returns a new state from `ask` or `tell`.
     fn set_tree(&mut self, problem: usize, tree: Py<Tree>) -> PyResult<()> {
         self.problem(problem)?;
@@ -153,9 +214,28 @@ impl Run {
         Ok(())
     }
 
-    /// Starts a call if one may start, as `(ticket, problem, action, parent's state)`. Where Python
-    /// chooses, it gives `(None, problem, ready actions, None)` for `begin` or `set_aside`.
-    fn start<'py>(&mut self, py: Python<'py>, now: f64) -> PyResult<Option<Bound<'py, PyAny>>> {
+    /// Starts a call if one may start, as `(ticket, problem, action, state, role, subject)`. The
+    /// role is `None` for a proposal. The subject is the state's node, or for a first score the call
+    /// whose answer waits. Where Python chooses, the ticket is `None` and the ready actions stand
+    /// for the action, to be followed by `begin` or `set_aside`.
+    fn start<'py>(
+        &mut self,
+        py: Python<'py>,
+        now: f64,
+        may_propose: bool,
+        is_stopping: bool,
+    ) -> PyResult<Option<Bound<'py, PyAny>>> {
+        while let Some(index) = self.run.next_to_score(is_stopping, now) {
+            let started = self.problems[index].tree.get().0.write(py, |engine, _| {
+                self.run.score(index, engine, clock::now(), now).map_err(to_python)
+            })?;
+            if let Some(started) = started {
+                return self.describe(py, started).map(Some);
+            }
+        }
+        if is_stopping {
+            return Ok(None);
+        }
         while let Some(index) = self.run.next_to_review(now) {
             let started = self.problems[index].tree.get().0.write(py, |engine, _| {
                 self.run.measure(index, engine, clock::now(), now).map_err(to_python)
@@ -164,12 +244,13 @@ impl Run {
                 return self.describe(py, started).map(Some);
             }
         }
-        while let Some(index) = self.run.choose(now) {
+        while may_propose && let Some(index) = self.run.choose(now) {
             let Problem { tree, options } = &self.problems[index];
             let Some(options) = options else {
                 let ready = self.run.ready(index, now).into_iter().map(|lane| self.name(py, lane));
                 let ready = PyList::new(py, ready)?;
-                return (py.None(), index, ready, py.None()).into_bound_py_any(py).map(Some);
+                let undecided = (py.None(), index, ready, py.None(), py.None(), -1);
+                return undecided.into_bound_py_any(py).map(Some);
             };
             let handle = &tree.get().0;
             let chance = Chance::new(py, handle, options.get())?;
@@ -295,6 +376,11 @@ impl Run {
     fn opens_at(&mut self, now: f64) -> Option<f64> {
         self.run.reconsider();
         (!self.run.is_over(now)).then(|| self.run.gate().opens_at(now))
+    }
+
+    /// When an answer of this run might next meet the scorer, or `None` if none is waiting to.
+    fn scores_at(&self, now: f64) -> Option<f64> {
+        self.run.has_queued_answers().then(|| self.run.gate().opens_at(now))
     }
 
     /// Why a problem is over, and the action at fault if there is one.

@@ -13,8 +13,8 @@ use crate::policy::Config;
 use crate::random::Stream;
 
 const MAGIC: &[u8] = b"TQ";
-/// Format 2 added events, and NaN for an unscored answer, so one reader serves both.
-pub const FORMAT: u8 = 2;
+/// Each format has only added events and variants, so one reader serves all.
+pub const FORMAT: u8 = 3;
 
 #[derive(Serialize, Deserialize)]
 struct Header<'a> {

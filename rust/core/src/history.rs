@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::calls::{CallEnd, CallStart, Calls};
@@ -62,6 +62,10 @@ pub enum Event<'a> {
     CallEnd(Cow<'a, CallEnd>),
     /// From now on only these nodes are answers, best first. The others are steps on the way.
     Answers(Cow<'a, [NodeId]>),
+    /// These nodes lose their scores and measurements, and await calls of `Role::Anew` in this order.
+    Retire(Cow<'a, [NodeId]>),
+    /// The scores are those of a scorer with these settings. Empty if it declares none.
+    Scorer(Cow<'a, str>),
 }
 
 /// A point in a history, as the length of each of its tables.
@@ -80,6 +84,8 @@ pub struct Mark {
     charges: u32,
     failures: u32,
     plans: u32,
+    pub retirements: u32,
+    scorers: u32,
 }
 
 impl Mark {
@@ -97,6 +103,8 @@ impl Mark {
         charges: 0,
         failures: 0,
         plans: 0,
+        retirements: 0,
+        scorers: 0,
     };
 }
 
@@ -113,6 +121,8 @@ pub(crate) enum Kind {
     Call,
     CallEnd,
     Answers,
+    Retire,
+    Scorer,
 }
 
 #[derive(Default)]
@@ -128,6 +138,11 @@ pub struct History {
     answer_lists: Vec<Box<[NodeId]>>,
     charges: Vec<(ActionId, f64)>,
     labels: FxHashMap<NodeId, String>,
+    retirements: Vec<Box<[NodeId]>>,
+    /// By node that was ever retired, the score that it was made with.
+    first_scores: FxHashMap<NodeId, f64>,
+    lacking: FxHashSet<NodeId>,
+    scorers: Vec<String>,
 }
 
 impl History {
@@ -161,6 +176,36 @@ impl History {
         Some(&self.answer_lists[mark.answer_lists.checked_sub(1)? as usize])
     }
 
+    pub fn scorer_settings(&self) -> &str {
+        self.scorers.last().map_or("", String::as_str)
+    }
+
+    pub fn was_retired(&self, node: NodeId) -> bool {
+        self.first_scores.contains_key(&node)
+    }
+
+    /// Whether a node's score was retired, and it has had no other since.
+    pub fn lacks_score(&self, node: NodeId) -> bool {
+        self.lacking.contains(&node)
+    }
+
+    /// Those nodes, in the order that they should be scored.
+    pub fn lacking_scores(&self) -> Vec<NodeId> {
+        let mut unlisted = self.lacking.clone();
+        let retired = self.retirements.iter().rev().flatten().copied();
+        retired.filter(|node| unlisted.remove(node)).collect()
+    }
+
+    pub(crate) fn retire(&mut self, node: NodeId, score: f64) {
+        self.first_scores.entry(node).or_insert(score);
+        self.lacking.insert(node);
+    }
+
+    /// Returns whether the node lacked a score until now.
+    pub(crate) fn score_anew(&mut self, node: NodeId) -> bool {
+        self.lacking.remove(&node)
+    }
+
     pub(crate) fn mark(&self, tree: &Tree, trials: &Trials, calls: &Calls, actions: u32) -> Mark {
         Mark {
             events: self.length(),
@@ -176,6 +221,8 @@ impl History {
             charges: self.charges.len() as u32,
             failures: self.failures.len() as u32,
             plans: self.plan_ends.len() as u32,
+            retirements: self.retirements.len() as u32,
+            scorers: self.scorers.len() as u32,
         }
     }
 
@@ -194,6 +241,14 @@ impl History {
             Event::Answers(nodes) => {
                 self.answer_lists.push(nodes.as_ref().into());
                 Kind::Answers
+            }
+            Event::Retire(nodes) => {
+                self.retirements.push(nodes.as_ref().into());
+                Kind::Retire
+            }
+            Event::Scorer(settings) => {
+                self.scorers.push(settings.to_string());
+                Kind::Scorer
             }
             Event::Plan { replace, slots } => {
                 self.planned.extend_from_slice(slots);
@@ -251,7 +306,7 @@ impl History {
             }
             Kind::Tell | Kind::Add => {
                 let node = NodeId(take(&mut next.nodes));
-                let score = tree.score(node);
+                let score = self.first_scores.get(&node).copied().unwrap_or(tree.score(node));
                 match tree.trial(node) {
                     Some(trial) => Event::Tell { trial, score, at: trials.get(trial).ended_at },
                     None => Event::Add {
@@ -271,6 +326,12 @@ impl History {
             Kind::Answers => Event::Answers(Cow::Borrowed(
                 &self.answer_lists[take(&mut next.answer_lists) as usize],
             )),
+            Kind::Retire => Event::Retire(Cow::Borrowed(
+                &self.retirements[take(&mut next.retirements) as usize],
+            )),
+            Kind::Scorer => {
+                Event::Scorer(Cow::from(&self.scorers[take(&mut next.scorers) as usize]))
+            }
             Kind::Call => Event::Call(calls.starts()[take(&mut next.calls) as usize]),
             Kind::CallEnd => {
                 Event::CallEnd(Cow::Borrowed(&calls.ends()[take(&mut next.call_ends) as usize]))

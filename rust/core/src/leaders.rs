@@ -58,6 +58,13 @@ pub(crate) struct Leaders {
 }
 
 impl Leaders {
+    /// A node that had no score has been given one.
+    pub fn admit(&mut self, tree: &Tree, node: NodeId) {
+        if node.0 < self.seen {
+            self.best = best_of(tree, self.best.iter().copied().chain([node]), self.capacity);
+        }
+    }
+
     /// The best `count` among the first `size` nodes, the root aside.
     pub fn top(&mut self, tree: &Tree, size: u32, count: usize) -> &[NodeId] {
         if size < self.seen || count > self.capacity {

@@ -58,6 +58,10 @@ impl Tree {
         node
     }
 
+    pub(crate) fn set_score(&mut self, node: NodeId, score: f64) {
+        self.score[node.index()] = score;
+    }
+
     pub fn parent(&self, node: NodeId) -> Option<NodeId> {
         self.parent[node.index()].get().map(NodeId)
     }

@@ -8,13 +8,16 @@ pub struct Account {
     /// With a score or without.
     pub answers: u32,
     pub unscored: u32,
+    /// The answers that await their first score, and those of them on which the scorer failed.
+    pub waiting: u32,
+    pub unscorable: u32,
     pub failures: u32,
     pub refused: u32,
     /// Calls that have not returned. Those that timed out are failures too.
     pub lost: u32,
     /// All that was reported.
     pub cost: f64,
-    /// The answers that reported a whole cost, and the sum of those costs.
+    /// The answers that reported a whole cost, and the sum of those, with their first scores'.
     pub priced: u32,
     priced_cost: f64,
     /// Calls that came back to the runner with no whole cost. One that raised may have paid first.
@@ -51,6 +54,7 @@ impl Account {
         let CallEnd { status, ref receipt, .. } = *end;
         self.answers += u32::from(status.is_answer());
         self.unscored += u32::from(status == CallStatus::Unscored);
+        self.waiting += u32::from(status == CallStatus::Waiting);
         self.failures += u32::from(status.is_failure());
         self.refused += u32::from(status == CallStatus::Refused);
         self.lost += u32::from(status.is_lost());
@@ -66,10 +70,23 @@ impl Account {
         }
     }
 
+    /// An answer's price includes its first score, though that is paid from the scorer's account.
+    pub fn add_scoring_price(&mut self, scoring: Option<f64>, both_stages: Option<f64>) {
+        self.priced_cost += scoring.unwrap_or(0.0);
+        self.highest_cost = self.highest_cost.max(both_stages.unwrap_or(0.0));
+    }
+
+    /// The scorer's calls count in a total only by what they cost.
+    pub fn cost_alone(&self) -> Self {
+        Self { cost: self.cost, ..Self::default() }
+    }
+
     pub fn merge(&mut self, other: &Self) {
         self.running += other.running;
         self.answers += other.answers;
         self.unscored += other.unscored;
+        self.waiting += other.waiting;
+        self.unscorable += other.unscorable;
         self.failures += other.failures;
         self.refused += other.refused;
         self.lost += other.lost;

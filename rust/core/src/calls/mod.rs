@@ -6,12 +6,17 @@
 mod account;
 mod obstacles;
 mod record;
+mod stages;
 
 pub use account::Account;
-pub use record::{CallEnd, CallStart, CallStatus, Details, Purpose, Receipt};
+pub use record::{CallEnd, CallStart, CallStatus, Details, Purpose, Receipt, Role};
 
 use self::obstacles::Obstacles;
+use self::stages::Stages;
 use crate::ids::{ActionId, CallIndex, Link, NodeId};
+
+/// The account of every call of `Purpose::Score`.
+pub const SCORING_ACTION: &str = "(scoring)";
 
 /// A score after a node's first.
 #[derive(Clone, Copy, Debug)]
@@ -33,6 +38,8 @@ pub struct Calls {
     makers: Vec<Link>,
     measurements: Vec<Measurement>,
     accounts: Vec<Account>,
+    scoring_action: Option<ActionId>,
+    stages: Stages,
     obstacles: Obstacles,
 }
 
@@ -75,7 +82,10 @@ impl Calls {
 
     pub fn total(&self) -> Account {
         let mut total = Account::default();
-        self.accounts.iter().for_each(|account| total.merge(account));
+        for (action, account) in (0..).map(ActionId).zip(&self.accounts) {
+            let is_scoring = Some(action) == self.scoring_action;
+            total.merge(&if is_scoring { account.cost_alone() } else { *account });
+        }
         total
     }
 
@@ -90,6 +100,14 @@ impl Calls {
         self.obstacles.is_barred(node, action)
     }
 
+    pub fn is_closed(&self, node: NodeId) -> bool {
+        self.obstacles.is_closed(node)
+    }
+
+    pub(crate) fn forget_measurements(&mut self, is_void: impl Fn(NodeId) -> bool) {
+        self.measurements.retain(|measurement| !is_void(measurement.node));
+    }
+
     pub(crate) fn close(&mut self, node: NodeId) {
         self.obstacles.close(node);
     }
@@ -102,11 +120,19 @@ impl Calls {
     }
 
     pub(crate) fn push_start(&mut self, start: CallStart) {
+        let call = CallIndex(self.starts.len() as u32);
         self.starts.push(start);
         self.last_end.push(Link::NONE);
         self.account_mut(start.action).running += 1;
-        if start.purpose != Purpose::Measure {
-            self.obstacles.observe_start(start.parent, start.action);
+        match start.purpose {
+            Purpose::Generate(_) => self.obstacles.observe_start(start.parent, start.action),
+            Purpose::Measure => {}
+            Purpose::Score(role) => {
+                self.scoring_action = Some(start.action);
+                if let Role::First(proposal) = role {
+                    self.stages.start(proposal, call);
+                }
+            }
         }
     }
 
@@ -114,21 +140,40 @@ impl Calls {
         let CallStart { action, parent, purpose, .. } = *self.start(end.call);
         let earlier = self.end(end.call).map(|it| it.status);
         self.account_mut(action).end(end, earlier);
-        if purpose == Purpose::Measure {
-            self.measurements.extend(end.score.map(|score| Measurement {
-                node: parent,
-                score,
-                tree_size,
-            }));
-        } else if let Some(succeeded) = end.status.success() {
+        let mut maker = end.call;
+        if purpose.is_repeat() {
+            let measurement = end.score.map(|score| Measurement { node: parent, score, tree_size });
+            self.measurements.extend(measurement);
+        } else if let Purpose::Score(Role::First(proposal)) = purpose {
+            maker = proposal;
+            self.count_verdict(proposal, end);
+        } else if purpose == Purpose::Score(Role::Anew) && end.status.is_answer() {
+            self.stages.anew.insert(parent, end.call);
+        } else if let Some(succeeded) = end.status.success().filter(|_| purpose.is_proposal()) {
             self.obstacles.observe(parent, action, succeeded);
         }
         if let Some(node) = end.node {
             self.makers.resize(self.makers.len().max(node.index() + 1), Link::NONE);
-            self.makers[node.index()] = Some(end.call.0).into();
+            self.makers[node.index()] = Some(maker.0).into();
         }
         self.last_end[end.call.index()] = Some(self.ends.len() as u32).into();
         self.ends.push(end.clone());
+    }
+
+    /// Enters the first scoring of a waiting answer in the account of the action that proposed it.
+    fn count_verdict(&mut self, proposal: CallIndex, end: &CallEnd) {
+        let Some(succeeded) = end.status.success() else { return };
+        let had_failed = self.verdict(proposal).is_some();
+        let proposal_cost = self.end(proposal).and_then(|it| it.receipt.cost);
+        let account = self.account_mut(self.start(proposal).action);
+        account.unscorable += u32::from(!succeeded);
+        account.unscorable -= u32::from(had_failed).min(account.unscorable);
+        if succeeded {
+            account.waiting -= 1;
+            account.unscored += u32::from(end.status == CallStatus::Unscored);
+            let cost = end.receipt.cost;
+            account.add_scoring_price(cost, proposal_cost.map(|it| it + cost.unwrap_or(0.0)));
+        }
     }
 
     pub(crate) fn charge(&mut self, action: ActionId, amount: f64) {

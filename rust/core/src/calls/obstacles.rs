@@ -69,6 +69,10 @@ impl Obstacles {
         self.closed.insert(node);
     }
 
+    pub fn is_closed(&self, node: NodeId) -> bool {
+        self.closed.contains(&node)
+    }
+
     #[inline]
     pub fn is_barred(&self, node: NodeId, action: ActionId) -> bool {
         if (self.streaks.is_empty() && self.closed.is_empty()) || node == NodeId::ROOT {

@@ -11,6 +11,48 @@ pub enum Purpose {
     Generate(Option<TrialIndex>),
     /// Scores `parent` again.
     Measure,
+    /// Any other use of the scorer. It takes no budget.
+    Score(Role),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Role {
+    /// Scores the stored answer of this call, and so makes its node.
+    First(CallIndex),
+    /// Shows whether `parent` would still get the score that it has.
+    Check,
+    /// Gives `parent` the score that it lacks.
+    Anew,
+    /// As `Purpose::Measure`.
+    Repeat,
+    /// Scores `parent` on this example.
+    Example(u32),
+    /// Scores `parent` for the final report. No policy reads it.
+    Hidden(u32),
+}
+
+impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::First(_) => "first",
+            Self::Check => "check",
+            Self::Anew => "score",
+            Self::Repeat => "rescore",
+            Self::Example(_) => "example",
+            Self::Hidden(_) => "holdout",
+        }
+    }
+}
+
+impl Purpose {
+    pub fn is_proposal(self) -> bool {
+        matches!(self, Self::Generate(_))
+    }
+
+    /// Whether its score is one more reading of `parent`.
+    pub fn is_repeat(self) -> bool {
+        matches!(self, Self::Measure | Self::Score(Role::Repeat))
+    }
 }
 
 /// Written before the call is made, so that a crash cannot hide it.
@@ -38,10 +80,12 @@ pub enum CallStatus {
     Lost,
     /// It never returned, and its action is gone, so it cannot be reissued.
     Withdrawn,
+    /// It gave an answer, which is stored. A call of `Role::First` scores it.
+    Waiting,
 }
 
 impl CallStatus {
-    const NAMES: [(Self, &str); 8] = [
+    const NAMES: [(Self, &str); 9] = [
         (Self::Ok, "ok"),
         (Self::Unscored, "unscored"),
         (Self::Failed, "failed"),
@@ -50,6 +94,7 @@ impl CallStatus {
         (Self::TimedOut, "timeout"),
         (Self::Lost, "lost"),
         (Self::Withdrawn, "withdrawn"),
+        (Self::Waiting, "waiting"),
     ];
 
     pub fn name(self) -> &'static str {
@@ -65,7 +110,7 @@ impl CallStatus {
     }
 
     pub fn is_answer(self) -> bool {
-        matches!(self, Self::Ok | Self::Unscored)
+        matches!(self, Self::Ok | Self::Unscored | Self::Waiting)
     }
 
     pub fn is_failure(self) -> bool {
@@ -80,7 +125,7 @@ impl CallStatus {
     /// Whether it says that the action worked or failed. `None` if it says nothing of the action.
     pub fn success(self) -> Option<bool> {
         match self {
-            Self::Ok | Self::Unscored => Some(true),
+            Self::Ok | Self::Unscored | Self::Waiting => Some(true),
             Self::Failed | Self::TimedOut => Some(false),
             _ => None,
         }

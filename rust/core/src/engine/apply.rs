@@ -4,10 +4,11 @@ use ulid::Ulid;
 
 use super::Engine;
 use crate::MAX_COUNT;
-use crate::calls::{CallEnd, CallStart, Purpose};
+use crate::calls::{CallEnd, CallStart, CallStatus, Purpose, Role};
 use crate::error::{Error, Result};
 use crate::history::Event;
-use crate::ids::{ActionId, NodeId, TrialIndex};
+use crate::ids::{ActionId, CallIndex, NodeId, TrialIndex};
+use crate::leaders::Leaders;
 use crate::objective::{Objective, UNSCORED};
 use crate::queue::Slots;
 use crate::trials::{Micros, Status};
@@ -39,19 +40,48 @@ impl Engine {
                 }
                 self.trials.end(trial, at, None);
             }
-            Event::Discard { .. } | Event::Answers(_) => {}
+            Event::Discard { .. } | Event::Answers(_) | Event::Scorer(_) => {}
+            Event::Retire(ref nodes) => self.retire(nodes),
             Event::Charge { action, amount } => self.calls.charge(action, amount),
             Event::Call(start) => self.calls.push_start(start),
-            Event::CallEnd(ref end) => self.calls.push_end(end, self.tree.size()),
+            Event::CallEnd(ref end) => {
+                self.calls.push_end(end, self.tree.size());
+                let start = *self.calls.start(end.call);
+                if start.purpose == Purpose::Score(Role::Anew) && end.status.is_answer() {
+                    self.score_anew(start.parent, end.score.unwrap_or(UNSCORED));
+                }
+            }
             Event::Aim(objective) => {
                 self.tree.set_objective(objective);
-                (self.policy, self.observed, self.noisy) = (None, 1, None);
+                self.forget_what_scores_taught();
             }
             Event::Add { parent, action, score, .. } => {
                 self.tree.push(parent, action, without_negative_zero(score), None);
             }
         }
         Ok(())
+    }
+
+    fn forget_what_scores_taught(&mut self) {
+        (self.policy, self.observed, self.noisy) = (None, 1, None);
+    }
+
+    fn retire(&mut self, nodes: &[NodeId]) {
+        for &node in nodes {
+            self.history.retire(node, self.tree.score(node));
+            self.tree.set_score(node, UNSCORED);
+        }
+        self.calls.forget_measurements(|node| self.history.lacks_score(node));
+        self.leaders = Leaders::default();
+        self.forget_what_scores_taught();
+    }
+
+    fn score_anew(&mut self, node: NodeId, score: f64) {
+        if self.history.score_anew(node) {
+            self.tree.set_score(node, without_negative_zero(score));
+            self.leaders.admit(&self.tree, node);
+            self.forget_what_scores_taught();
+        }
     }
 
     fn complete(&mut self, trial: TrialIndex, score: f64, at: Micros) {
@@ -120,17 +150,24 @@ impl Engine {
                 let is_scored = node != NodeId::ROOT && self.tree.merit(node).is_some();
                 require(is_scored, "an answer is the root, or has no score")
             }),
+            Event::Retire(ref nodes) => {
+                let are_answers = nodes.iter().all(|node| (1..self.tree.size()).contains(&node.0));
+                require(are_answers, "a score is retired that no node has")
+            }
+            Event::Scorer(_) => Ok(()),
             Event::Aim(objective) => self.check_aim(&objective),
             Event::Call(CallStart { action, parent, purpose, at }) => {
                 require(at <= LAST_INSTANT, "a time is out of range")?;
                 match purpose {
                     Purpose::Generate(None) => Ok(()),
                     Purpose::Generate(Some(trial)) => self.status(trial).map(drop),
-                    Purpose::Measure => {
+                    Purpose::Measure | Purpose::Score(Role::Repeat) => {
                         let has_score = (1..self.tree.size()).contains(&parent.0)
                             && self.tree.merit(parent).is_some();
                         require(has_score, "a node with no score is measured")
                     }
+                    Purpose::Score(Role::First(call)) => self.check_waiting(call),
+                    Purpose::Score(_) => require(parent != NodeId::ROOT, "the root is scored"),
                 }?;
                 self.check_origin(parent, Some(action))
             }
@@ -163,6 +200,14 @@ impl Engine {
         require(end.call.index() < self.calls.starts().len(), "a call ends that never started")?;
         let is_open = self.calls.end(end.call).is_none_or(|earlier| earlier.status.is_lost());
         require(is_open, "a call ends twice")?;
+        let CallStart { purpose, parent, .. } = *self.calls.start(end.call);
+        let may_wait = end.status != CallStatus::Waiting || purpose.is_proposal();
+        require(may_wait, "a score waits to be scored")?;
+        let has_first = !purpose.is_repeat() || self.tree.merit(parent).is_some();
+        require(has_first || end.score.is_none(), "a node with no score is measured")?;
+        if let Purpose::Score(Role::First(call)) = purpose {
+            self.check_waiting(call)?;
+        }
         require(end.at <= LAST_INSTANT, "a time is out of range")?;
         require(end.node.is_none_or(|node| node.0 < self.tree.size()), "a call's node is missing")?;
         let amounts = [end.receipt.cost, end.receipt.seconds];
@@ -170,6 +215,11 @@ impl Engine {
         require(sane, "a cost or a duration is negative or not finite")?;
         require(!end.score.is_some_and(f64::is_nan), "a call's score is not a number")?;
         self.check_score(end.score.unwrap_or(UNSCORED))
+    }
+
+    fn check_waiting(&self, call: CallIndex) -> Result<()> {
+        let is_waiting = call.index() < self.calls.starts().len() && self.calls.is_waiting(call);
+        require(is_waiting, "an answer is scored that does not wait")
     }
 
     fn check_origin(&self, parent: NodeId, action: Option<ActionId>) -> Result<()> {

@@ -63,6 +63,8 @@ pub struct Engine {
     history: History,
     horizon: Horizon,
     leaders: Leaders,
+    /// By node, and how many calls that takes in.
+    proposal_counts: (Vec<u32>, usize),
     noisy: Option<Box<Noisy>>,
     /// Built on first use, and shown new nodes only when it is consulted, so that loading,
     /// copying and telling cost the same for every algorithm.
@@ -82,6 +84,7 @@ impl Engine {
             history: History::default(),
             horizon: Horizon::ENDLESS,
             leaders: Leaders::default(),
+            proposal_counts: Default::default(),
             noisy: None,
             policy: None,
             observed: 1,

@@ -6,7 +6,7 @@ use super::Engine;
 use crate::calls::{CallEnd, CallStart, CallStatus, Purpose, Receipt};
 use crate::error::Result;
 use crate::history::Event;
-use crate::ids::{CallIndex, TrialIndex};
+use crate::ids::{CallIndex, NodeId, TrialIndex};
 use crate::objective::scored;
 use crate::trials::Status;
 
@@ -35,6 +35,17 @@ impl Engine {
         let failed = told.is_none() || self.history.reason(trial).is_some();
         let status = if failed { CallStatus::Failed } else { CallStatus::of_answer(score) };
         self.end_call(&CallEnd { call, status, at: record.ended_at, score, node, receipt })
+    }
+
+    /// How many proposals were started on a node. They are counted only when someone asks.
+    pub fn proposals_on(&mut self, node: NodeId) -> u32 {
+        let (counts, seen) = &mut self.proposal_counts;
+        counts.resize(self.tree.size() as usize, 0);
+        for start in &self.calls.starts()[*seen..] {
+            counts[start.parent.index()] += u32::from(start.purpose.is_proposal());
+        }
+        *seen = self.calls.starts().len();
+        counts[node.index()]
     }
 
     /// By trial, the last call made for it.

@@ -72,6 +72,10 @@ impl Patience {
         self.streak > 0
     }
 
+    pub fn keeps_failing(&self) -> bool {
+        self.streak >= DOUBT_COLD
+    }
+
     pub fn has_only_failed(&self) -> bool {
         self.is_failing() && !self.has_answered
     }

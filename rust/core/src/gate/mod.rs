@@ -5,14 +5,15 @@
 mod health;
 mod money;
 mod pace;
+mod room;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub use self::health::Patience;
 pub use self::pace::{PATIENCE, backoff_seconds};
-use self::{health::Health, health::Progress, money::Funds, pace::Pace};
-use crate::calls::{Account, CallEnd, CallStatus};
+use self::{health::Health, health::Progress, money::Funds, pace::Pace, room::Room};
+use crate::calls::{Account, CallEnd, CallStatus, Purpose, SCORING_ACTION};
 use crate::policy::Horizon;
 
 /// With `max_cost` as the only limit, this many free answers in a row show that it would never
@@ -36,6 +37,8 @@ pub struct Limits {
     pub max_cost: f64,
     pub time_limit: f64,
     pub concurrency: u32,
+    /// `None` if the scorer shares `concurrency`.
+    pub score_concurrency: Option<u32>,
 }
 
 /// Why no more calls start.
@@ -55,6 +58,8 @@ pub enum Stop {
     Unpriced(Lane),
     /// `max_cost` is the only limit, and the calls are free.
     Endless,
+    /// The scorer has work that comes first. This passes, so it never ends a run.
+    Scoring,
 }
 
 /// A server turned a request away.
@@ -67,6 +72,7 @@ pub struct Refusal {
 #[derive(Clone, Copy, Debug)]
 pub struct Pass {
     turn: pace::Turn,
+    purpose: Purpose,
     refines: bool,
     sets_price: bool,
 }
@@ -77,6 +83,8 @@ struct Action {
     account: Account,
     /// Calls past their timeout that have been neither heard from nor written off.
     overdue: u32,
+    /// Calls that must follow, since their answers are bought.
+    queued: u32,
     /// Whether this run has seen the cost of a draft, and of a refinement. The two can differ
     /// widely, so under a cap nothing follows the first of each until it has returned.
     priced_kinds: [bool; 2],
@@ -91,7 +99,7 @@ pub struct Gate {
     actions: Vec<Action>,
     lanes: FxHashMap<String, Lane>,
     total: Account,
-    overdue: u32,
+    room: Room,
     progress: Progress,
     free_streak: u32,
     failing_problems: u32,
@@ -106,7 +114,7 @@ impl Gate {
             actions: Vec::new(),
             lanes: FxHashMap::default(),
             total: Account::default(),
-            overdue: 0,
+            room: Room::default(),
             progress: Progress::default(),
             free_streak: 0,
             failing_problems: 0,
@@ -145,7 +153,12 @@ impl Gate {
     }
 
     pub fn overdue(&self) -> u32 {
-        self.overdue
+        self.room.overdue
+    }
+
+    /// The calls that are running on time, the scorer's too.
+    pub fn running(&self) -> u32 {
+        self.room.running()
     }
 
     pub fn health(&self, lane: Lane) -> &Health {
@@ -155,7 +168,8 @@ impl Gate {
     /// Counts what an earlier run spent.
     pub fn carry_over(&mut self, lane: Lane, account: &Account) {
         self.actions[lane].account.merge(account);
-        self.total.merge(account);
+        let is_scoring = self.name(lane) == SCORING_ACTION;
+        self.total.merge(&if is_scoring { account.cost_alone() } else { *account });
     }
 
     pub fn observe_health(&mut self, lane: Lane, end: &CallEnd) {
@@ -167,7 +181,7 @@ impl Gate {
     }
 
     fn funds(&self) -> Option<Funds> {
-        let accounts = self.actions.iter().map(|it| (&it.account, it.overdue));
+        let accounts = self.actions.iter().map(|it| (&it.account, it.overdue, it.queued));
         self.limits.max_cost.is_finite().then(|| Funds::of(self.limits.max_cost, accounts))
     }
 
@@ -188,10 +202,13 @@ impl Gate {
         self.started_at + self.limits.time_limit
     }
 
-    /// Overdue calls give up their workers, but only so many may be left running.
+    /// Whether a new answer would have a place.
     pub fn has_room(&self) -> bool {
-        let (running, concurrency) = (self.total.running, self.limits.concurrency);
-        running < concurrency && running + self.overdue < 2 * concurrency
+        self.room.can_propose(&self.limits)
+    }
+
+    pub fn has_room_to_score(&self) -> bool {
+        self.room.can_score(&self.limits)
     }
 
     /// Drops the actions that the money left cannot pay for. Free ones end with the last paid one.
@@ -255,9 +272,38 @@ impl Gate {
         }
     }
 
+    /// Whether the scorer may start a call, or why it never will. The money for one that `is_bought`
+    /// was set aside with its answer.
+    pub fn admits_scoring(&self, lane: Lane, is_bought: bool, now: f64) -> Result<bool, Stop> {
+        let needs_money = !is_bought && !money::is_free(self.account(lane));
+        let funds = self.funds().filter(|_| needs_money);
+        let limit = self.fault.or((now >= self.deadline()).then_some(Stop::TimeLimit));
+        if self.is_worn_out(lane) {
+            Err(Stop::Refused)
+        } else if let Some(stop) = limit.filter(|_| !is_bought) {
+            Err(stop)
+        } else if funds.as_ref().is_some_and(|it| !it.can_afford(self.account(lane))) {
+            Err(Stop::MaxCost)
+        } else {
+            Ok(self.has_room_to_score() && self.is_ready(lane, funds.as_ref(), now))
+        }
+    }
+
+    /// This many answers wait for the scorer, which has this lane.
+    pub fn set_queued(&mut self, lane: Lane, count: usize) {
+        (self.actions[lane].queued, self.room.queued) = (count as u32, count as u32);
+    }
+
+    /// An answer of this action has had its first score. `outcome` covers both of its stages.
+    pub fn add_scoring_price(&mut self, lane: Lane, scoring: &CallEnd, outcome: &CallEnd) {
+        self.actions[lane].account.add_scoring_price(scoring.receipt.cost, outcome.receipt.cost);
+        self.total.waiting -= 1;
+    }
+
     pub fn is_all_busy(&self, now: f64) -> bool {
         let funds = self.funds();
-        !(0..self.actions.len()).any(|lane| self.is_ready(lane, funds.as_ref(), now))
+        let mut lanes = (0..self.actions.len()).filter(|&lane| self.name(lane) != SCORING_ACTION);
+        !lanes.any(|lane| self.is_ready(lane, funds.as_ref(), now))
     }
 
     /// A problem's call has failed, and its last one had not.
@@ -286,15 +332,15 @@ impl Gate {
         Horizon { calls_left, money_left, share_left: shares.into_iter().fold(1.0, f64::min) }
     }
 
-    pub fn start(&mut self, lane: Lane, refines: bool, now: f64) -> Pass {
+    pub fn start(&mut self, lane: Lane, purpose: Purpose, refines: bool, now: f64) -> Pass {
         let action = &mut self.actions[lane];
         let sets_price = !action.priced_kinds[usize::from(refines)];
-        let pass =
-            Pass { turn: action.pace.start(action.account.running, now), refines, sets_price };
+        let turn = action.pace.start(action.account.running, now);
         action.awaits_price |= sets_price;
         action.account.running += 1;
-        self.total.running += 1;
-        pass
+        self.total.running += u32::from(!matches!(purpose, Purpose::Score(_)));
+        self.room.enter(purpose);
+        Pass { turn, purpose, refines, sets_price }
     }
 
     /// `earlier` is how the same call last ended, if it has. A failure counts against the action
@@ -312,12 +358,23 @@ impl Gate {
         action.awaits_price &= !(pass.sets_price && earlier.is_none());
         action.priced_kinds[usize::from(pass.refines)] |=
             end.status.is_answer() && end.receipt.whole_cost().is_some();
-        self.total.end(end, earlier);
-        if (earlier.is_none() && is_news) || end.status.is_answer() {
+        if earlier.is_none() {
+            self.room.leave(pass.purpose);
+        }
+        if let Purpose::Score(_) = pass.purpose {
+            self.total.cost += end.receipt.cost.unwrap_or(0.0);
+        } else {
+            self.total.end(end, earlier);
+        }
+        if let Purpose::Score(_) = pass.purpose {
+            // It must not shorten the waits of failing actions, which are counted in their calls.
+            let health = &mut self.actions[lane].health;
+            end.status.success().into_iter().for_each(|it| health.observe(it, self.progress));
+        } else if (earlier.is_none() && is_news) || end.status.is_answer() {
             self.observe_health(lane, end);
         }
         if end.status.is_answer() {
-            self.failing_problems = 0;
+            self.failing_problems *= u32::from(end.status == CallStatus::Waiting);
             self.actions[lane].pace.answered(pass.turn);
             if self.limits.max_cost.is_finite() {
                 self.fault = self.fault.or(self.check_price(lane, end));
@@ -347,11 +404,11 @@ impl Gate {
 
     pub fn add_overdue(&mut self, lane: Lane) {
         self.actions[lane].overdue += 1;
-        self.overdue += 1;
+        self.room.overdue += 1;
     }
 
     pub fn remove_overdue(&mut self, lane: Lane) {
         self.actions[lane].overdue -= 1;
-        self.overdue -= 1;
+        self.room.overdue -= 1;
     }
 }

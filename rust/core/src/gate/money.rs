@@ -40,15 +40,15 @@ pub struct Funds {
 impl Funds {
     /// Each account comes with its overdue calls, which it counts as lost although they still run.
     /// Nobody waits for those, so their margin counts as spent, and not as reserved.
-    pub fn of<'a>(cap: f64, accounts: impl Iterator<Item = (&'a Account, u32)>) -> Self {
+    pub fn of<'a>(cap: f64, accounts: impl Iterator<Item = (&'a Account, u32, u32)>) -> Self {
         let (mut spent, mut expected, mut reserved) = (0.0, 0.0, 0.0);
         let (mut unpriced_on_time, mut unpriced_overdue) = (false, false);
-        for (account, overdue) in accounts {
+        for (account, overdue, queued) in accounts {
             let margin = f64::from(overdue) * (MARGIN - 1.0) * account.highest_cost;
             spent += account.cost + account.unreported_cost() + margin;
             expected += f64::from(account.running) * account.price().unwrap_or(0.0);
-            reserved += f64::from(account.running) * reservation(account);
-            unpriced_on_time |= account.running > 0 && !has_price(account);
+            reserved += f64::from(account.running + queued) * reservation(account);
+            unpriced_on_time |= account.running + queued > 0 && !has_price(account);
             unpriced_overdue |= overdue > 0 && !has_price(account);
         }
         Self { cap, spent, expected, reserved, unpriced_on_time, unpriced_overdue }

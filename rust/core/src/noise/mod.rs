@@ -2,6 +2,7 @@
 //!
 //! Everything here is in merits, so higher is better. Estimates depend on the history alone.
 
+mod change;
 mod decision;
 mod estimates;
 mod lineage;
@@ -12,5 +13,6 @@ mod tests;
 mod timeline;
 mod worth;
 
+pub use change::StoredScores;
 pub use decision::{Decision, Situation};
 pub use estimates::Estimates;

@@ -30,6 +30,12 @@ impl ProblemChoice {
         }
     }
 
+    pub fn relearn(&mut self, index: usize, engine: &Engine) {
+        if let Self::Learnt(learning) = self {
+            learning.relearn(index, engine);
+        }
+    }
+
     pub fn started(&mut self, started: &Started, problem: &Problem) {
         match self {
             Self::InTurn(turns) => turns.update(started.problem, problem),

@@ -1,7 +1,7 @@
 //! What becomes of a call that returns, fails, runs late or is given up.
 
 use super::{Live, Run, Standing, Ticket};
-use crate::calls::{CallEnd, CallStatus, Purpose, Receipt};
+use crate::calls::{CallEnd, CallStatus, Purpose, Receipt, Role};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::gate::Refusal;
@@ -35,14 +35,14 @@ impl Run {
         let Ending { status, score, node, receipt, refusal } = ending;
         let mut end = CallEnd { call: started.call, status, at, score, node, receipt };
         engine.check_call_end(&end)?;
-        let added = end_trial(engine, &live, &end)?;
+        let added = end_trial(engine, &live, &end, refusal.is_some())?;
         end.node = added.or(end.node);
         engine.end_call(&end)?;
 
         let earlier = (standing != Standing::OnTime).then_some(CallStatus::TimedOut);
-        let patience = &self.problems[started.problem].patience;
-        let is_news = self.problems.len() == 1 || !patience.has_only_failed();
-        if status == CallStatus::Failed && !patience.is_failing() {
+        let problem = &self.problems[started.problem];
+        let is_news = self.problems.len() == 1 || !problem.patience.has_only_failed();
+        if status == CallStatus::Failed && !problem.is_failing() {
             self.gate.count_failing_problem();
         }
         self.gate.end(started.lane, pass, &end, earlier, is_news);
@@ -56,12 +56,24 @@ impl Run {
         } else {
             self.live.remove(&ticket);
         }
-        self.update_problem(engine, &live, &end, now);
+        match started.purpose {
+            Purpose::Score(role) => {
+                self.scored(engine, (role, &live), (&end, refusal.is_some()), now)?;
+            }
+            _ if status == CallStatus::Waiting => self.hold(&live),
+            _ => self.update_problem(engine, &live, &end, now),
+        }
         Ok(added)
     }
 
-    fn update_problem(&mut self, engine: &mut Engine, live: &Live, end: &CallEnd, now: f64) {
-        let (started, on_time) = (live.started, live.standing == Standing::OnTime);
+    pub(super) fn update_problem(
+        &mut self,
+        engine: &mut Engine,
+        live: &Live,
+        end: &CallEnd,
+        now: f64,
+    ) {
+        let (started, on_time) = (live.started, live.is_on_time());
         let problem = &mut self.problems[started.problem];
         problem.running -= u32::from(on_time);
         problem.used -= u32::from(!end.status.is_answer() && !end.status.is_failure());
@@ -99,14 +111,22 @@ impl Run {
     }
 }
 
-fn end_trial(engine: &mut Engine, live: &Live, end: &CallEnd) -> Result<Option<NodeId>> {
-    let (Purpose::Generate(Some(trial)), None) = (live.started.purpose, end.node) else {
-        return Ok(None);
+fn end_trial(
+    engine: &mut Engine,
+    live: &Live,
+    end: &CallEnd,
+    was_refused: bool,
+) -> Result<Option<NodeId>> {
+    let purpose = match live.started.purpose {
+        Purpose::Score(Role::First(call)) if !was_refused => engine.calls().start(call).purpose,
+        purpose => purpose,
     };
+    let (Purpose::Generate(Some(trial)), None) = (purpose, end.node) else { return Ok(None) };
     let (record, at, score) = (*engine.trials().get(trial), end.at, end.score.unwrap_or(UNSCORED));
     let added = Some(NodeId(engine.tree().size()));
     let is_running = record.status == Status::Running;
     match end.status {
+        CallStatus::Waiting => Ok(None),
         status if status.is_answer() && is_running => engine.tell(trial, score, at).map(|_| added),
         // Its trial has ended without it, but it is paid for and as good as any other.
         status if status.is_answer() => {

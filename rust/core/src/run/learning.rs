@@ -1,7 +1,7 @@
 //! Joins a run of many problems to the `Portfolio` that chooses their calls.
 
 use super::{Live, Problem, Standing, Started};
-use crate::calls::{CallEnd, Purpose};
+use crate::calls::CallEnd;
 use crate::engine::{Engine, Proposal};
 use crate::gate::{Gate, Lane, Lanes};
 use crate::ids::NodeId;
@@ -19,7 +19,7 @@ pub struct Learning {
 /// `None` for a call that says nothing of its action.
 fn lesson(engine: &Engine, problem: usize, lane: Lane, end: &CallEnd) -> Option<Ended> {
     let start = engine.calls().start(end.call);
-    let has_answer = end.status.success().filter(|_| start.purpose != Purpose::Measure)?;
+    let has_answer = end.status.success().filter(|_| start.purpose.is_proposal())?;
     Some(Ended {
         problem,
         action: lane,
@@ -39,10 +39,19 @@ impl Learning {
         self.refresh(index, problem);
         let lanes: Lanes = engine.actions().names().iter().map(|name| gate.lane(name)).collect();
         self.earlier.extend(calls.ends().iter().filter_map(|end| {
+            let end = calls.outcome_of(end)?;
             let lane = lanes[calls.start(end.call).action.index()];
-            Some((end.at, lesson(engine, index, lane, end)?))
+            Some((end.at, lesson(engine, index, lane, &end)?))
         }));
         for node in tree.nodes_from(NodeId(1)).filter(|&node| calls.maker(node).is_none()) {
+            self.portfolio.enter(index, tree.merit(node));
+        }
+    }
+
+    /// The problem's answers have new scores.
+    pub fn relearn(&mut self, index: usize, engine: &Engine) {
+        let tree = engine.tree();
+        for node in tree.nodes_from(NodeId(1)).filter(|&it| engine.history().was_retired(it)) {
             self.portfolio.enter(index, tree.merit(node));
         }
     }

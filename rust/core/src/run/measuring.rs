@@ -64,7 +64,8 @@ impl Run {
         // Every problem gets its first call before any is measured.
         let has_had_round =
             || self.problems.len() == 1 || self.gate.total().used() as usize >= self.problems.len();
-        let may_start = || self.gate.has_room() && self.gate.limit_reached(now).is_none();
+        let has_room = || self.gate.has_room() || self.gate.has_room_to_score();
+        let may_start = || has_room() && self.gate.limit_reached(now).is_none();
         if self.reviews.due.is_empty() || !may_start() || !has_had_round() {
             return None;
         }
@@ -91,7 +92,7 @@ impl Run {
         }
         let decision = rescoring.decide(engine, &self.gate, goal, sharers, now);
         self.gate.keep_ready(&mut lanes, now);
-        match (decision, lanes.first()) {
+        match (decision, lanes.first().filter(|_| self.gate.has_room_to_score())) {
             (Decision::Measure(node) | Decision::Settle(node), Some(&lane)) => {
                 return self
                     .begin(index, engine, (node, lane, Purpose::Measure), at, now)

@@ -8,6 +8,8 @@ mod learning;
 mod measuring;
 mod problem;
 mod rescoring;
+mod scorer;
+mod scoring;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -17,6 +19,8 @@ pub use self::ending::Ending;
 use self::measuring::Reviews;
 pub use self::problem::{Goal, Problem};
 pub use self::rescoring::MEASURING_ACTION;
+pub use self::scorer::{Declaration, Validity};
+use self::scoring::Scoring;
 use crate::calls::{CallStart, Purpose};
 use crate::engine::{Engine, Proposal, Stamp};
 use crate::error::Result;
@@ -53,6 +57,12 @@ struct Live {
     standing: Standing,
 }
 
+impl Live {
+    fn is_on_time(&self) -> bool {
+        self.standing == Standing::OnTime
+    }
+}
+
 pub struct Run {
     gate: Gate,
     problems: Vec<Problem>,
@@ -60,6 +70,7 @@ pub struct Run {
     live: FxHashMap<Ticket, Live>,
     waiting: Vec<usize>,
     reviews: Reviews,
+    scoring: Scoring,
     tickets: Ticket,
 }
 
@@ -72,6 +83,7 @@ impl Run {
             live: FxHashMap::default(),
             waiting: Vec::new(),
             reviews: Reviews::default(),
+            scoring: Scoring::default(),
             tickets: 0,
         }
     }
@@ -104,6 +116,13 @@ impl Run {
         self.choice.add(self.problems.len(), &problem, engine, &mut self.gate);
         self.problems.push(problem);
         Ok(self.problems.len() - 1)
+    }
+
+    /// Its scorer has said that no other answer is needed.
+    pub fn set_solved(&mut self, index: usize) {
+        let problem = &mut self.problems[index];
+        (problem.is_solved, problem.goal.target_score) = (true, None);
+        self.choice.refresh(index, problem);
     }
 
     /// The problem that should start a call now, if any may.
@@ -211,28 +230,44 @@ impl Run {
     ) -> Result<Started> {
         let action = engine.intern(self.gate.name(lane));
         let call = engine.start_call(CallStart { action, parent, purpose, at })?;
+        self.tickets += 1;
+        let started = Started { ticket: self.tickets, problem, lane, call, parent, purpose };
+        let is_scoring = matches!(purpose, Purpose::Score(_));
+        let pass = self.gate.start(lane, purpose, parent != NodeId::ROOT && !is_scoring, now);
+        self.live.insert(started.ticket, Live { started, pass, standing: Standing::OnTime });
+        if is_scoring {
+            return Ok(started);
+        }
         let own = &mut self.problems[problem];
         own.used += 1;
         own.running += 1;
-        if own.patience.is_in_doubt() && purpose != Purpose::Measure {
+        if own.patience.is_in_doubt() && purpose.is_proposal() {
             own.patience.set_drafted(lane, true);
         }
         if let Some(rescoring) = &mut own.rescoring {
             rescoring.start(parent, purpose, now);
             self.review_soon(problem);
         }
-        self.tickets += 1;
-        let started = Started { ticket: self.tickets, problem, lane, call, parent, purpose };
-        let pass = self.gate.start(lane, parent != NodeId::ROOT, now);
         self.choice.started(&started, &self.problems[problem]);
-        self.live.insert(started.ticket, Live { started, pass, standing: Standing::OnTime });
         Ok(started)
     }
 
     /// Why a problem is over, given that no call is running on time. `None` if it is worth waiting.
     pub fn problem_stop(&self, index: usize, now: f64) -> Option<Stop> {
         let (problem, gate) = (&self.problems[index], &self.gate);
+        if let Some(scorer) = &problem.scorer {
+            if !scorer.held.is_empty() {
+                return self.scoring_stop(true, now);
+            }
+            if scorer.is_behind() && problem.stop() == Some(Stop::Scoring) {
+                return self.scoring_stop(false, now);
+            }
+        }
         let stop = match (problem.stop(), gate.limit_reached(now)) {
+            (Some(Stop::Scoring), shared) => return shared,
+            (Some(Stop::Failing), _) if problem.validity() == Validity::Unchecked => {
+                Some(Stop::Failing)
+            }
             (Some(Stop::TargetScore), _) => Some(Stop::TargetScore),
             (own, shared) => shared.or(own),
         };
@@ -257,7 +292,7 @@ impl Run {
 
     /// Whether nothing is running on time, and nothing more will start.
     pub fn is_over(&self, now: f64) -> bool {
-        self.gate.total().running == 0
+        self.gate.running() == 0
             && (0..self.problems.len()).all(|index| self.problem_stop(index, now).is_some())
     }
 }

@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 
 use super::rescoring::Rescoring;
-use crate::calls::{CallEnd, CallStatus, Receipt};
+use super::scorer::{Scorer, Validity};
+use crate::calls::{CallEnd, CallStatus, Purpose, Receipt};
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::gate::{Gate, Lane, Lanes, Patience, Stop};
@@ -35,6 +36,8 @@ pub struct Problem {
     pub unfinished: VecDeque<(TrialIndex, Lane)>,
     /// `None` unless it may score its answers again.
     pub rescoring: Option<Box<Rescoring>>,
+    /// `None` unless the run holds a function that scores its answers.
+    pub scorer: Option<Box<Scorer>>,
 }
 
 impl Problem {
@@ -58,7 +61,9 @@ impl Problem {
         let (mut unfinished, calls) = (VecDeque::new(), engine.calls_by_trial());
         for trial in engine.trials().running_in_order() {
             let lane = known[engine.trials().get(trial).action.index()];
-            if lanes.contains(&lane) {
+            if calls[trial.index()].is_some_and(|call| engine.calls().is_waiting(call)) {
+                // Its answer is stored, and is never bought again.
+            } else if lanes.contains(&lane) {
                 unfinished.push_back((trial, lane));
             } else {
                 withdraw(engine, trial, calls[trial.index()], at)?;
@@ -70,7 +75,9 @@ impl Problem {
             gate.carry_over(lane, &calls.account(action));
         }
         // A search that never had an answer may have been at fault itself.
-        for end in calls.ends().iter().filter(|_| has_answered) {
+        let is_budgeted =
+            |end: &&CallEnd| !matches!(calls.start(end.call).purpose, Purpose::Score(_));
+        for end in calls.ends().iter().filter(|_| has_answered).filter(is_budgeted) {
             gate.observe_health(known[calls.start(end.call).action.index()], end);
         }
         let mut problem = Self {
@@ -83,14 +90,43 @@ impl Problem {
             patience: Patience::default(),
             unfinished,
             rescoring: None,
+            scorer: None,
         };
         // If it fails again, that is no sign of a fault that all problems share.
-        if calls.ends().last().is_some_and(|end| end.status == CallStatus::Failed) {
+        if calls
+            .ends()
+            .iter()
+            .rfind(is_budgeted)
+            .is_some_and(|end| end.status == CallStatus::Failed)
+        {
             problem.patience.failed();
         }
-        let best = engine.best(engine.mark(), 1).first().map(|&(_, score)| score);
-        problem.check_target(engine, best);
+        problem.find_target(engine);
         Ok(problem)
+    }
+
+    /// Looks at the whole tree, whose scores may have changed.
+    pub fn find_target(&mut self, engine: &mut Engine) {
+        let best = engine.best(engine.mark(), 1).first().map(|&(_, score)| score);
+        self.is_solved &= self.goal.target_score.is_none();
+        self.check_target(engine, best);
+    }
+
+    /// Whether its proposals, its measurements or its scorer have failed many times in a row.
+    pub fn keeps_failing(&self) -> bool {
+        self.patience.keeps_failing()
+            || self.rescoring.as_ref().is_some_and(|it| it.patience.keeps_failing())
+            || self.scorer.as_ref().is_some_and(|it| it.patience.keeps_failing())
+    }
+
+    pub fn validity(&self) -> Validity {
+        self.scorer.as_ref().map_or(Validity::Valid, |scorer| scorer.validity())
+    }
+
+    /// Whether its latest call failed, or its scorer's did.
+    pub fn is_failing(&self) -> bool {
+        self.patience.is_failing()
+            || self.scorer.as_ref().is_some_and(|it| it.patience.is_failing())
     }
 
     /// `score` is that of a new answer. A noisy target can be lost again to a call that was running.
@@ -111,10 +147,15 @@ impl Problem {
     /// Why it can start no call, for reasons of its own. A running call may yet undo that.
     pub fn stop(&self) -> Option<Stop> {
         let patience = &self.patience;
-        if self.is_solved {
+        let scoring = self.scorer.as_ref().and_then(|scorer| scorer.stop(self.running));
+        if self.scorer.as_ref().is_some_and(|scorer| scorer.is_behind()) {
+            scoring
+        } else if self.is_solved {
             Some(Stop::TargetScore)
         } else if f64::from(self.used) >= self.goal.budget {
             Some(Stop::Budget)
+        } else if scoring.is_some() {
+            scoring
         } else if self.rescoring.as_ref().is_some_and(|it| it.patience.is_in_doubt()) {
             Some(Stop::Failing)
         } else {

@@ -161,6 +161,7 @@ impl Rescoring {
         let calls = Allowance { left: calls_left, price: Some(1.0), is_timed: false };
 
         let answers = all.answers - measuring.answers;
+        // This takes in what their first scores cost.
         let answer_cost = (all.cost - measuring.cost) / f64::from(answers);
         let money = (answers > 0 && answer_cost > 0.0).then(|| Allowance {
             left: horizon.money_left / answer_cost / sharers,

@@ -73,7 +73,9 @@ impl Evidence {
     pub fn observe_calls(&mut self, calls: &Calls) {
         for end in &calls.ends()[self.call_ends_read..] {
             let failed = end.status.success() == Some(false);
-            self.failed_drafts += u32::from(failed && calls.start(end.call).parent == NodeId::ROOT);
+            let start = calls.start(end.call);
+            self.failed_drafts +=
+                u32::from(failed && start.purpose.is_proposal() && start.parent == NodeId::ROOT);
         }
         self.call_ends_read = calls.ends().len();
     }
