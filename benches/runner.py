@@ -71,6 +71,43 @@ def priced(parent: object) -> Any:
     return tq.Outcome("answer", random.random(), cost=1.0)
 
 
+def propose(parent: object) -> str:
+    return "answer"
+
+
+def score(answer: str) -> float:
+    return random.random()
+
+
+def compare_stages(folder: Path) -> None:
+    """A staged call against a plain one, and one scorer under 16 proposals."""
+    print_row("Serial", "Plain", "Staged", "Times plain", header=True)
+    for name, calls in [("No checkpoint", 50_000), ("Checkpoint", 500)]:
+        plain, staged = [], []
+        for turn in range(7):
+            options = {"budget": calls, "progress": False}
+            if name == "Checkpoint":
+                options["checkpoint"] = folder / "stages.db"
+            plain.append(timed(tq.search, instant, task=f"plain {turn}", **options))
+            staged.append(timed(tq.search, propose, score=score, task=f"staged {turn}", **options))
+        times = min(plain) / calls, min(staged) / calls
+        print_row(name, *map(duration, times), ratio(times[1], times[0]))
+
+    def slow_propose(parent: object) -> str:
+        time.sleep(0.2 * random.lognormvariate(0, 0.4))
+        return "answer"
+
+    def slow_score(answer: str) -> float:
+        time.sleep(0.03)
+        return random.random()
+
+    options = {"concurrency": 16, "score_concurrency": 1, "checkpoint": folder / "scorer.db"}
+    start = time.perf_counter()
+    result = tq.search(slow_propose, score=slow_score, budget=300, progress=False, **options)
+    busy = sum(record.score_seconds for record in result.records) / (time.perf_counter() - start)
+    print(f"\nWith 16 proposals in flight and a checkpoint, one scorer is {busy:.0%} busy")
+
+
 def compare_with_the_bare_loop(calls: int = 100_000) -> None:
     ways = {
         "`ask` and `tell`": lambda: ask_and_tell(calls),
@@ -97,6 +134,7 @@ def main(folder: Path) -> None:
         print_row(name, duration(ours), f"{busy / ours:.0%}", ratio(theirs, ours))
 
     compare_with_the_bare_loop()
+    compare_stages(folder)
     print_row(
         "Overhead per call",
         "No checkpoint",
