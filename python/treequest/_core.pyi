@@ -1,4 +1,5 @@
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from types import GenericAlias
 from typing import Any, Generic, Self, TypeVar, final
 
@@ -48,6 +49,7 @@ __all__ = [
     "chosen_answers",
     "commit",
     "continues",
+    "copy_tree",
     "count_children",
     "count_trials",
     "defined_names",
@@ -61,16 +63,19 @@ __all__ = [
     "fail",
     "final_version",
     "find_trial",
+    "fingerprint",
     "finished_trials",
     "fixed_parts",
     "fork",
     "has_calls",
     "has_free_slot",
     "import_tree",
+    "is_environment",
     "left_out",
     "list_children",
     "mean_curves",
     "mean_results",
+    "memory_exceeds",
     "metric",
     "metric_by_node",
     "metric_names",
@@ -96,6 +101,7 @@ __all__ = [
     "set_answers",
     "set_root_state",
     "shape_columns",
+    "take_snapshot",
     "tell",
     "top_pairs",
     "tree_columns",
@@ -540,3 +546,10 @@ def left_out(old: str, new: str) -> str | None: ...
 def fixed_parts(text: str) -> str | None: ...
 def with_fixed_parts(old: str, new: str) -> str: ...
 def saved_like(old: str, new: str) -> str: ...
+def take_snapshot(
+    folder: Path, copy: Path, editable: set[Path], wanted: set[Path], leave_out: set[Path]
+) -> list[list[Path]]: ...
+def is_environment(path: Path) -> bool: ...
+def copy_tree(source: Path, target: Path, absent: set[Path]) -> None: ...
+def fingerprint(tops: list[Path], skipped: set[Path]) -> tuple[int, Path]: ...
+def memory_exceeds(process_ids: list[int], limit: float) -> bool: ...

@@ -11,6 +11,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from treequest.calls.usage import CallMeter, running_call
 from treequest.code import Agent, Project
 
 INPUT_TOKENS = 10_000
@@ -85,8 +86,10 @@ os.environ["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
     """
 )
 options = json.loads(sys.argv[3])
-allowance = options.pop("allowance", math.inf)
+call = CallMeter()
+call.allowance = options.pop("allowance", math.inf)
+running_call.set(call)
 project = Project(".", editable=["src"])
-outcome = Agent(sys.argv[1], **options).edit(project, "Make it quick.", allowance=allowance)
+outcome = Agent(sys.argv[1], **options).edit(project, "Make it quick.")
 result = {"changes": outcome.state, "cost": outcome.cost, "requests": requests}
 print(json.dumps(result, default=bytes.decode))

@@ -16,11 +16,11 @@ from typing import Any, NamedTuple
 
 from treequest import _checks
 from treequest.calls.outcome import Outcome
-from treequest.calls.usage import NO_USAGE, Usage, report_usage
+from treequest.calls.usage import NO_USAGE, Usage, allowance, paying_call, report_usage
 from treequest.code.evaluation import ending_of, shortened
 from treequest.code.process import CutShortError
-from treequest.code.sandbox import PathLike, Project, Sandbox, scratch_folder
-from treequest.code.snapshot import CACHE_TAG, is_within
+from treequest.code.sandbox import PathLike, Project, Sandbox
+from treequest.code.snapshot import caches_in, scratch_folder, within
 from treequest.redaction import redact, register_secret
 
 # The agent's own folder, inside its copy. No candidate has a dot folder.
@@ -30,6 +30,8 @@ _SECONDS_TO_REPORT = 10
 # reply, at the list prices of the dearest usual models.
 _SMALL_REQUEST = 0.25
 _LARGE_REQUEST = 3.0
+# The exit code of `timeout`.
+_TIMED_OUT = 124
 _REPLY_LENGTH = 3000
 _CERTIFICATES = ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"]
 _NETWORK_VARIABLES = ["HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "no_proxy"]
@@ -134,7 +136,6 @@ class Agent:
         prompt: str,
         parent: _Files | None = None,
         may_change: Callable[[str], bool] = lambda name: True,
-        allowance: float = math.inf,
     ) -> Outcome[dict[str, bytes | None]]:
         """Runs the agent on `parent`. The state is all that then differs from the project.
 
@@ -144,10 +145,15 @@ class Agent:
         {'a': b''}
         """
         parent = parent or {}
-        limit = allowance
         if self._login:
-            limit -= max(min(allowance / 2, _LARGE_REQUEST), self._dearest_request)
-        if allowance < math.inf:
+            # Both stop only after the request that passes their limit.
+            available = allowance(at_least=2 * self._dearest_request)
+            held_back = max(min(available / 2, _LARGE_REQUEST), self._dearest_request)
+        else:
+            available = allowance()
+            held_back = 0.0
+        limit = available - held_back
+        if limit < math.inf:
             prompt += f"\n\nYou may spend at most ${limit:.2f} on this."
         logins = {path: path.read_bytes() for path in self._login if path.is_file()}
         files = {f"{_HOME}/{path.name}": content for path, content in logins.items()}
@@ -164,7 +170,7 @@ class Agent:
 
             script = self._script(limit)
             try:
-                run = project.run_in(
+                run = project._snapshot.run(
                     scratch,
                     sandbox,
                     script,
@@ -178,6 +184,10 @@ class Agent:
             report = _last_report(run.stdout)
             usage = self._usage(report, home)
             report_usage(usage)
+            call = paying_call()
+            if call and held_back and (run.stopped or run.exit_code == _TIMED_OUT):
+                # The request that was under way may be billed.
+                call.hold(min(self._dearest_request, call.left))
             self._hide_keys(logins, home)
             changes = _changes(project, parent, home.parent, may_change)
         ending = shortened(str(report.get("result") or ending_of(run)), _REPLY_LENGTH)
@@ -287,9 +297,9 @@ def _read(path: Path) -> bytes | None:
 def _changes(
     project: Project, parent: _Files, copy: Path, may_change: Callable[[str], bool]
 ) -> dict[str, bytes | None]:
-    caches = [tag.parent for tag in copy.rglob(CACHE_TAG)]
+    caches = caches_in(copy)
     present = {
-        path.relative_to(copy).as_posix() for path in copy.rglob("*") if not is_within(path, caches)
+        path.relative_to(copy).as_posix() for path in copy.rglob("*") if not within(path, caches)
     }
     changes = {}
     for name in sorted({*present, *project.files, *parent}):

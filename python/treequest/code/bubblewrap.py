@@ -11,8 +11,8 @@ import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
+from treequest import _core
 from treequest.code.process import SandboxError
-from treequest.code.snapshot import copy_tree
 
 _SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"]
 # The rest of /etc can hold secrets, all of which root could read.
@@ -89,7 +89,7 @@ class Machine:
             self.overlay([source], target)
         else:
             copy.mkdir()
-            copy_tree(source, copy)
+            _core.copy_tree(source, copy, set())
             self.bind(copy, target)
 
 

@@ -5,10 +5,15 @@ import re
 import shlex
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from treequest.code.process import Run
+from treequest.code.snapshot import GO_CACHE, Snapshot
+
+if TYPE_CHECKING:
+    from treequest.code.sandbox import Sandbox
 
 # Coarse numbers and flaky tests differ by chance, but seldom this many times in turn.
 _CONFIRMATIONS = 3
@@ -28,14 +33,51 @@ class Opening(NamedTuple):
 _Suffices = Callable[[list[Opening]], bool]
 
 
-def path_openings(paths: Iterable[Path]) -> list[Opening]:
+def all_openings(snapshot: Snapshot, sandbox: "Sandbox", network: bool) -> list[Opening]:
+    # The sandbox's own temporary folder can be written to, and the user's could not.
+    names = os.environ.keys() - sandbox._environment().keys() - {"TMPDIR"}
+    openings = _path_openings(snapshot.dotfiles)
+    openings += [Opening("--allow-env", name) for name in sorted(names)]
+    if sandbox.isolate:
+        # These stay the sandbox's own, so what lies beside them is outside piece by piece.
+        own = {snapshot.folder, snapshot.store, Path.home() / GO_CACHE}
+        own.update(map(Path, ["/var/tmp", "/proc", "/dev"]))
+        above = {folder for path in own for folder in path.parents}
+        own |= above
+        for folder in sorted(above):
+            beside = [path for path in _entries(folder) if Path(os.path.realpath(path)) not in own]
+            openings += _path_openings(beside)
+        openings.append(Opening("--allow-gpu"))
+        if network:
+            openings.append(Opening("--allow-network"))
+    return openings
+
+
+def opened(sandbox: "Sandbox", openings: list[Opening]) -> "Sandbox":
+    names = [value for option, value in openings if option == "--allow-env"]
+    more = replace(
+        sandbox,
+        allow_env=[*sandbox.allow_env, *names],
+        allow_network=sandbox.allow_network or Opening("--allow-network") in openings,
+        allow_gpu=sandbox.allow_gpu or Opening("--allow-gpu") in openings,
+    )
+    # Not checked as the user's are, since a temporary file may be gone by now.
+    paths = [value for option, value in openings if option == "--allow-path"]
+    object.__setattr__(more, "allow_paths", [*sandbox.allow_paths, *paths])
+    return more
+
+
+def _path_openings(paths: Iterable[Path]) -> list[Opening]:
     usable = [path for path in paths if os.access(path, os.R_OK)]
-    usable.sort(key=lambda path: (len(path.parts), not path.is_dir(), path))
+    usable.sort(key=lambda path: (len(path.parts), not os.path.isdir(path), path))
     return [Opening("--allow-path", str(path)) for path in usable[:_MOST_ENTRIES]]
 
 
-def entries(folder: Path) -> list[Path]:
-    return list(folder.iterdir()) if folder.is_dir() and os.access(folder, os.R_OK) else []
+def _entries(folder: Path) -> list[Path]:
+    try:
+        return list(folder.iterdir())
+    except OSError:
+        return []
 
 
 def what_to_open(
@@ -44,7 +86,7 @@ def what_to_open(
     run: Callable[[list[Opening]], Run],
     meaning: Callable[[Run], object],
 ) -> list[Opening]:
-    """The fewest openings that give the result of all. None, if that is the result of `closed`."""
+    """The fewest openings that give the result of all. There are none if `closed` has it."""
 
     def in_detail(ended: Run) -> object:
         last_line = f"{ended.stdout}{ended.stderr}".rstrip().rpartition("\n")[2]
@@ -56,15 +98,15 @@ def what_to_open(
         return ended.exit_code
 
     def suffices(some: list[Opening]) -> bool:
-        return result(run(some)) == result(opened)
+        return result(run(some)) == result(outside)
 
-    opened = run(openings)
-    if in_detail(opened) == in_detail(closed) or (opened.exit_code and not closed.exit_code):
+    outside = run(openings)
+    if in_detail(outside) == in_detail(closed) or (outside.exit_code and not closed.exit_code):
         return []
     result = in_detail
     if in_detail(run([])) != in_detail(closed) or not suffices(openings):
         result = exit_code
-    if result(opened) == result(closed):
+    if result(outside) == result(closed):
         return []
     # What the output names is tried first, which usually saves most of the runs.
     output = closed.stdout + closed.stderr
@@ -74,7 +116,7 @@ def what_to_open(
     for index in range(len(needed)):
         others = needed[:index] + needed[index + 1 :]
         while needed[index].option == "--allow-path" and time.monotonic() < deadline:
-            parts = path_openings(entries(Path(needed[index].value)))
+            parts = _path_openings(_entries(Path(needed[index].value)))
             parts = _halved(parts, _beside(others, suffices))
             if len(parts) != 1 or not suffices(others + parts):
                 break

@@ -1,6 +1,5 @@
 """Runs one command within limits on time, memory and output, and leaves none of its processes."""
 
-import glob
 import os
 import shutil
 import signal
@@ -12,11 +11,15 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 import psutil
 
+from treequest import _core
 from treequest.code.source import encoding_of
+
+if TYPE_CHECKING:
+    from treequest.code.bubblewrap import Machine
 
 MEGABYTE = 2**20
 _MOST_PROCESSES = 1000
@@ -24,8 +27,6 @@ _SECONDS_BETWEEN_CHECKS = 0.1
 _SECONDS_TO_DRAIN = 1.0
 # A longer pause between two checks is a frozen or suspended machine, and not a busy one.
 _LONGEST_PAUSE = 5.0
-# How Linux names the mappings that no file on a disk or in a mount accounts for.
-_NO_FILE = ("[", "/dev/zero", "/SYSV", "/memfd:")
 # The shell says when all is set up, and waits for us to start the clock. The last command keeps
 # it from becoming the program, so that a signal to the shell differs from the program's death.
 _SCRIPT = """ulimit -c 0; ulimit -f {blocks} 2>/dev/null
@@ -65,16 +66,17 @@ class Run:
 
 
 def run_process(
-    launcher: Sequence[str],
+    machine: "Machine | None",
     before: str,
     command: str,
     stdin: str,
     folder: Path,
     environment: Mapping[str, str],
     limits: Limits,
-    mounts_in_memory: Sequence[str],
 ) -> Run:
-    """Runs `before` and then `command`, in a shell that `launcher` starts if there is one."""
+    """Runs `before` and then `command`, in `machine` if there is one."""
+    launcher = machine.arguments if machine else []
+    mounts_in_memory = machine.in_memory if machine else []
     blocks = int(limits.memory_mb * MEGABYTE / 512)
     script = _SCRIPT.format(blocks=blocks, input="" if stdin else "</dev/null")
     arguments: str | list[str] = [*launcher, "/bin/sh", "-c", script, "sh", before, command]
@@ -204,30 +206,12 @@ def _bytes_in_files(tree: list[psutil.Process], mounts: Sequence[str]) -> int:
 
 
 def _use_more_than(processes: set[psutil.Process], limit: float) -> bool:
-    """Counts each page once, and none that is only a cache of a file on disk."""
-    memfds: dict[tuple[str, int], int] = {}
-    resident: dict[psutil.Process, int] = {}
+    if sys.platform == "linux":
+        return _core.memory_exceeds([process.pid for process in processes], limit)
     for process in processes:
         with suppress(psutil.Error):
-            resident[process] = process.memory_info().rss
-        for link in glob.glob(f"/proc/{process.pid}/fd/*"):
-            with suppress(OSError):
-                if (name := os.readlink(link)).startswith("/memfd:"):
-                    status = os.stat(link)
-                    memfds[name.removesuffix(" (deleted)"), status.st_ino] = status.st_blocks * 512
-    limit -= sum(memfds.values())
-    if sum(resident.values()) > limit and sys.platform == "linux":
-        # That counted shared pages once per process. The exact measure is much slower.
-        counted = {name for name, _ in memfds}
-        for process in resident:
-            with suppress(psutil.Error):
-                resident[process] = sum(
-                    part.pss
-                    if part.path.startswith(_NO_FILE) and part.path not in counted
-                    else min(part.pss, part.anonymous)
-                    for part in process.memory_maps()
-                )
-    return sum(resident.values()) > limit
+            limit -= process.memory_info().rss
+    return limit < 0
 
 
 def _kill(process: subprocess.Popen[bytes], descendants: set[psutil.Process]) -> None:

@@ -1,35 +1,22 @@
 """Where a model's code runs: what it may see and use, and a project that is fixed for it."""
 
 import os
-import shutil
 import sys
 import tempfile
-import time
-import weakref
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from types import MappingProxyType
 
 from treequest import _checks
 from treequest.code import bubblewrap, diagnosis, toolchains
-from treequest.code.diagnosis import Opening
-from treequest.code.process import Limits, Run, SandboxError, run_process
-from treequest.code.snapshot import CACHE_TAG, Snapshot, copy_tree, is_environment, is_within
+from treequest.code.process import Run, SandboxError
+from treequest.code.snapshot import EMPTY_FOLDER, Changes, Snapshot, has_dot, scratch_folder, within
 
 PathLike = str | os.PathLike[str]
-Changes = Mapping[str, str | bytes | None]
-"""New contents by the file's path from the project's folder. `None` deletes the file."""
 
-NO_CHANGES: Changes = MappingProxyType({})
 # Programs on Windows do not start without these.
 _WINDOWS_VARIABLES = ["SYSTEMROOT", "COMSPEC", "PATHEXT", "TEMP", "TMP", "USERPROFILE"]
 _GPU_VARIABLES = ["CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_HOME", "LD_LIBRARY_PATH"]
-# Where a command runs that has no folder of the user's.
-_EMPTY_FOLDER = Path("/tmp/treequest-work")
-# Go names what it caches by the content of the sources, so it is never stale.
-_GO_CACHE = ".cache/go-build"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,50 +129,26 @@ class Project:
         self.sandbox = sandbox or Sandbox()
         if self.sandbox.isolate:
             bubblewrap.program()  # Refuses now, before any call is paid for.
-        self._store = Path(tempfile.mkdtemp(prefix="treequest-")).resolve()
-        weakref.finalize(self, _remove, self._store, os.getpid())
-        self._copy = self._store / "project"
-        self._copy.mkdir()
-        self.folder = _EMPTY_FOLDER if folder is None else _checked_folder(folder)
+        self.folder = EMPTY_FOLDER if folder is None else _checked_folder(folder)
         # A link to a file is itself replaced.
-        self._editable = [
+        self._editable = {
             path.resolve() if path.is_dir() else path.parent.resolve() / path.name
             for path in self._paths("editable", editable)
-        ]
-        self._hidden = [path.resolve() for path in self._paths("hide", hide)]
-        self._left_out = [path.resolve() for path in self._paths("leave_out", leave_out)]
+        }
+        hidden = set(map(Path.resolve, self._paths("hide", hide)))
+        left_out = set(map(Path.resolve, self._paths("leave_out", leave_out)))
         for path in self._editable:
             if not path.is_relative_to(self.folder):
                 raise ValueError(f"{path} would be written outside the folder {self.folder}")
-            if is_within(path, self._hidden):
+            if within(path, hidden):
                 raise ValueError(f"{path} is hidden, so it cannot be changed")
-        self._opened = _with_targets(self.sandbox.allow_paths)
-        wanted = [
-            path
-            for path in [*self._opened, *self._hidden, *toolchains.project_parts(self.folder)]
-            if self.folder in path.parents and path.parent == path.parent.resolve()
-        ]
-        if folder is None:
-            self._snapshot = Snapshot(self._copy, self._copy, (), (), ())
-        else:
-            self._snapshot = Snapshot(
-                self.folder, self._copy, self._editable, wanted, self._left_out
-            )
-        mounted = [*self._snapshot.large, *self._snapshot.environments]
-        self._masked = {
-            path for path in self._snapshot.dotfiles + self._left_out if is_within(path, mounted)
-        }
-        self._private_opened = {
-            path
-            for path in self._opened.intersection(wanted)
-            if _has_dot(path.relative_to(self.folder))
-            and not any(top.is_relative_to(path) for top in self._editable)
-        }
+        self._snapshot = Snapshot(self.folder, self._editable, hidden, left_out, self.sandbox)
+        self._fixed = [*hidden, *left_out, *self._snapshot.mounted]
         self.files = sorted(
-            name for name in self._snapshot.files if not is_within(self.folder / name, self._hidden)
+            name.as_posix()
+            for name in self._snapshot.files
+            if not within(self.folder / name, hidden)
         )
-        self._toolchains: dict[str, set[Path]] = {}
-        self._copies_large = False
 
     def _paths(self, name: str, paths: Iterable[PathLike]) -> list[Path]:
         if isinstance(paths, str | os.PathLike):
@@ -197,7 +160,7 @@ class Project:
 
         >>> Project(None).read("missing.txt")
         """
-        return (self._copy / name).read_bytes() if name in self.files else None
+        return (self._snapshot.copy / name).read_bytes() if name in self.files else None
 
     def may_change(self, name: str) -> bool:
         """Whether a candidate may write or delete this file.
@@ -207,16 +170,15 @@ class Project:
         [True, False, False]
         """
         path = self.folder / name
-        fixed = [*self._hidden, *self._left_out, *self._snapshot.large]
-        return not is_within(path, fixed + self._snapshot.environments) and any(
-            path.is_relative_to(top) and not _has_dot(path.relative_to(top))
+        return not within(path, self._fixed) and any(
+            path.is_relative_to(top) and not has_dot(path.relative_to(top))
             for top in self._editable
         )
 
     def run(
         self,
         command: str,
-        changes: Changes = NO_CHANGES,
+        changes: Changes | None = None,
         *,
         reveal: bool = False,
         before: str = "",
@@ -227,9 +189,14 @@ class Project:
         >>> Project(None).run("cat built", before="echo 42 > built").stdout
         '42\\n'
         """
+        _checks.text("command", command)
         sandbox = replace(self.sandbox, timeout=timeout) if timeout else self.sandbox
         with scratch_folder() as scratch:
-            return self.run_in(scratch, sandbox, command, changes, reveal=reveal, before=before)
+            run = self._snapshot.run(
+                scratch, sandbox, command, changes or {}, reveal=reveal, before=before
+            )
+        self._snapshot.check_unchanged()
+        return run
 
     def check(
         self,
@@ -247,216 +214,41 @@ class Project:
         >>> Project(None).check("exit 3").exit_code
         3
         """
+        snapshot = self._snapshot
 
-        def run(openings: list[Opening], keep: bool = False) -> Run:
-            sandbox = _opened(self.sandbox, openings)
+        def run(openings: list[diagnosis.Opening], keep: bool = False) -> Run:
+            sandbox = diagnosis.opened(self.sandbox, openings)
             with scratch_folder() as scratch:
-                ended = self.run_in(
-                    scratch, sandbox, command, reveal=reveal, before=before, keep=keep
+                ended = snapshot.run(
+                    scratch, sandbox, command, {}, reveal=reveal, before=before, keep=keep
                 )
-                if keep and not ended.stopped:
-                    self._keep_caches(scratch)
-                return ended
+                if keep:
+                    snapshot.keep_caches(scratch)
+            return ended
 
         # A build with the hidden files in it must not be shown to other runs.
         closed = run([], keep=self.sandbox.isolate and not reveal)
-        if closed.exit_code and self.sandbox.isolate and not self._copies_large:
+        if closed.exit_code and not snapshot.copies_large:
             # It may write to a large file or folder that could only be mounted read-only.
-            self._copies_large = not all(map(bubblewrap.can_overlay, self._snapshot.large))
-            if self._copies_large:
-                read_only = closed
-                closed = run([])
-                self._copies_large = closed.exit_code != read_only.exit_code
-        needed = diagnosis.what_to_open(closed, self._openings(closed), run, meaning)
-        if needed:
+            snapshot.copies_large = not all(map(bubblewrap.can_overlay, snapshot.large))
+            read_only = closed
+            closed = run([])
+            snapshot.copies_large &= closed.exit_code != read_only.exit_code
+        openings = diagnosis.all_openings(snapshot, self.sandbox, network=closed.exit_code != 0)
+        if needed := diagnosis.what_to_open(closed, openings, run, meaning):
             raise SandboxError(
                 f"`{command}` gives another result in the sandbox than outside it. "
                 f"To get the same, add: {' '.join(map(str, needed))}"
             )
-        if closed.exit_code and self._hidden and not reveal:
+        if closed.exit_code and snapshot.hidden and not reveal:
             revealed = self.run(command, reveal=True, before=before)
-            if not revealed.exit_code and self.run(command, before=before).exit_code:
+            if not revealed.exit_code and run([]).exit_code:
                 raise SandboxError(f"`{command}` fails without what --hide keeps from it")
         return closed
-
-    def _openings(self, closed: Run) -> list[Opening]:
-        # The sandbox's own temporary folder can be written to, and the user's could not.
-        names = os.environ.keys() - self.sandbox._environment().keys() - {"TMPDIR"}
-        openings = diagnosis.path_openings(set(self._snapshot.dotfiles) - set(self._left_out))
-        openings += [Opening("--allow-env", name) for name in sorted(names)]
-        if self.sandbox.isolate:
-            # These stay the sandbox's own, so what lies beside them is opened piece by piece.
-            own = [self.folder, self._store, Path.home() / _GO_CACHE, Path("/var/tmp/_")]
-            own += [Path("/proc"), Path("/dev")]
-            above = {folder for path in own for folder in path.parents}
-            for folder in sorted(above):
-                openings += diagnosis.path_openings(
-                    path
-                    for path in diagnosis.entries(folder)
-                    if Path(os.path.realpath(path)) not in above.union(own)
-                )
-            openings.append(Opening("--allow-gpu"))
-            if closed.exit_code:
-                openings.append(Opening("--allow-network"))
-        return openings
-
-    def _keep_caches(self, scratch: Path) -> None:
-        """Only what is declared a cache: an evaluator's other files could be stale."""
-        for cache in bubblewrap.outermost([tag.parent for tag in scratch.rglob(CACHE_TAG)]):
-            if scratch / "project" in cache.parents and not is_environment(cache):
-                kept = self._store / cache.relative_to(scratch)
-                shutil.rmtree(kept, ignore_errors=True)
-                copy_tree(cache, kept)
-        if any(diagnosis.entries(scratch / "go")):
-            copy_tree(scratch / "go", self._store / "go")
-
-    def run_in(
-        self,
-        scratch: Path,
-        sandbox: Sandbox,
-        command: str,
-        changes: Changes = NO_CHANGES,
-        *,
-        reveal: bool = False,
-        before: str = "",
-        stdin: str = "",
-        keep: bool = False,
-        is_spent: Callable[[], bool] = lambda: False,
-    ) -> Run:
-        """`run` in any sandbox. With `keep`, it leaves its files in `scratch / "project"`.
-
-        >>> _ = Project(None).run_in(Path.cwd(), Sandbox(), "cat > said", stdin="hello", keep=True)
-        >>> Path("project/said").read_text()
-        'hello'
-        """
-        top = scratch / "project"
-        top.mkdir()
-        opened = _with_targets(sandbox.allow_paths)
-        tools = self._toolchain(f"{before} {_checks.text('command', command)}")
-        # An agent does not get the dotfiles that were opened for the evaluator.
-        absent = (self._private_opened | self._masked) - opened
-        absent |= {self.folder / name for name in changes if changes[name] is None}
-        if reveal:
-            opened.update(path for path in self._hidden if not path.is_relative_to(self.folder))
-        else:
-            absent.update(self._hidden)
-        outside = {path for path in opened | tools if not path.is_relative_to(self.folder)}
-        # What was not copied is taken from the folder itself.
-        live = [*self._snapshot.large, *self._snapshot.environments]
-        live += (opened - self._opened - outside) | (tools - outside)
-        live = [path for path in bubblewrap.outermost(live) if not is_within(path, absent)]
-
-        in_overlay = sandbox.isolate and not keep and bubblewrap.can_overlay(self._copy)
-        if not in_overlay:
-            copy_tree(self._copy, top, [self._under(self._copy, path) for path in absent])
-        self._write(changes, top)
-        if not sandbox.isolate or self._copies_large:
-            for path in set(live) & set(self._snapshot.large):
-                live.remove(path)
-                self._under(top, path).parent.mkdir(parents=True, exist_ok=True)
-                copy_tree(path, self._under(top, path), absent)
-        launcher: list[str] = []
-        in_memory: list[str] = []
-        if sandbox.isolate:
-            machine = bubblewrap.Machine(scratch, sandbox.allow_network, sandbox.allow_gpu)
-            if keep or (self._store / "go").exists():
-                machine.lend(self._store / "go", Path.home() / _GO_CACHE, scratch / "go", keep)
-            hidden = [path for path in absent if not path.is_relative_to(self.folder)]
-            for path in bubblewrap.outermost([*machine.system, *(outside - absent)]):
-                # Tools write to their own folders in the home folder, as for a lock.
-                machine.show(path, hidden, writable=path in opened and Path.home() in path.parents)
-            if in_overlay:
-                machine.overlay([self._copy, top], self.folder, absent)
-            else:
-                machine.bind(top, self.folder)
-            for path in live:
-                machine.show(path, absent, writable=True)
-            launcher = [*machine.arguments, "--chdir", str(self.folder)]
-            in_memory = machine.in_memory
-        elif sys.platform != "win32":
-            # Windows lets few users make links, and finds an active environment through PATH.
-            for path in live:
-                self._under(top, path).parent.mkdir(parents=True, exist_ok=True)
-                self._under(top, path).symlink_to(path)
-        limits = Limits(sandbox.timeout, sandbox.memory_mb, sandbox.output_mb, is_spent)
-        environment = sandbox._environment()
-        run = run_process(launcher, before, command, stdin, top, environment, limits, in_memory)
-        if not keep:
-            self._snapshot.check_unchanged()
-        return run
-
-    def _under(self, top: Path, path: Path) -> Path:
-        """The place in a copy of the project of a path in the project."""
-        return top / os.path.relpath(path, self.folder)
-
-    def _toolchain(self, command: str) -> set[Path]:
-        """What `command` needs of the things that the copy lacks."""
-        if command not in self._toolchains:
-            needed = set()
-            for path in _with_targets(toolchains.toolchain_paths(command, self.folder)):
-                copy = self._under(self._copy, path)
-                if not path.is_relative_to(self.folder):
-                    needed.add(path)
-                elif is_within(path, self._snapshot.dotfiles) and not os.path.lexists(copy):
-                    if path.is_dir():
-                        needed.add(path)
-                    else:
-                        _place(self._copy, copy, path.read_bytes(), path)
-            self._toolchains[command] = needed
-        return self._toolchains[command]
-
-    def _write(self, changes: Changes, top: Path) -> None:
-        for name, content in changes.items():
-            if is_within(self.folder / name, self._snapshot.large):
-                raise ValueError(f"{name} is in a part too large to copy. Name it as editable")
-            if isinstance(content, str):
-                content = content.encode(errors="replace")
-            if content is not None:
-                _place(top, top / name, content, self._copy / name)
-
-
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="treequest-", ignore_cleanup_errors=True) as name:
-        yield Path(name).resolve()
-
-
-def _place(top: Path, target: Path, content: bytes, original: Path) -> None:
-    if not target.parent.resolve().is_relative_to(top) or target.name == "..":
-        raise ValueError(f"the file {target.name!r} would be written outside the folder")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    # A copied link would lead the write back to the user's own file.
-    target.unlink(missing_ok=True)
-    target.write_bytes(content)
-    with suppress(FileNotFoundError, NotADirectoryError):
-        shutil.copymode(original, target)
-        # Builds tell a changed file by its time, and Python's bytecode knows only whole seconds.
-        changed_at = max(time.time(), original.stat().st_mtime + 1)
-        os.utime(target, (changed_at, changed_at))
-
-
-def _opened(sandbox: Sandbox, openings: list[Opening]) -> Sandbox:
-    paths = [value for option, value in openings if option == "--allow-path"]
-    names = [value for option, value in openings if option == "--allow-env"]
-    return replace(
-        sandbox,
-        allow_paths=[*sandbox.allow_paths, *filter(os.path.exists, paths)],
-        allow_env=[*sandbox.allow_env, *names],
-        allow_network=sandbox.allow_network or Opening("--allow-network") in openings,
-        allow_gpu=sandbox.allow_gpu or Opening("--allow-gpu") in openings,
-    )
 
 
 def _absolute(path: PathLike, start: Path) -> Path:
     return Path(os.path.abspath(start / os.path.expanduser(path)))
-
-
-def _with_targets(paths: Collection[PathLike]) -> set[Path]:
-    return {*map(Path, paths), *(Path(path).resolve() for path in paths)}
-
-
-def _has_dot(path: Path) -> bool:
-    return any(part.startswith(".") for part in path.parts)
 
 
 def _checked_folder(given: PathLike) -> Path:
@@ -468,12 +260,6 @@ def _checked_folder(given: PathLike) -> Path:
                 "Put the project in a folder of its own"
             )
     return folder
-
-
-def _remove(store: Path, owner: int) -> None:
-    # A forked worker must leave it to the process that made it.
-    if os.getpid() == owner:
-        shutil.rmtree(store, ignore_errors=True)
 
 
 class Workspace:

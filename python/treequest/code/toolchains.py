@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from treequest.code.snapshot import is_environment
+from treequest._core import is_environment
 from treequest.redaction import redact_message
 
 # Variables that choose a toolchain. They hold its path or its version, and no secret.

@@ -16,6 +16,7 @@ mod options;
 mod page_columns;
 mod palette;
 mod pressure;
+mod project;
 mod reader_cache;
 mod replies;
 mod run;
@@ -48,6 +49,7 @@ mod _core {
         options::Options,
         page_columns::{estimate_columns, has_calls, record_columns, shape_columns},
         palette::palette,
+        project::{copy_tree, fingerprint, is_environment, memory_exceeds, take_snapshot},
         replies::{
             Block, Edit, defined_names, edited, final_version, fixed_parts, left_out, read_blocks,
             read_edits, saved_like, with_fixed_parts,

@@ -17,6 +17,7 @@ pub mod noise;
 pub mod objective;
 pub mod policy;
 pub mod portfolio;
+pub mod project;
 pub mod queue;
 pub mod random;
 pub mod replies;
