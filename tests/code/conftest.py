@@ -6,6 +6,7 @@ import pytest
 
 from llm.fixtures import server  # noqa: F401
 from support import need_sandbox
+from treequest.code import bubblewrap
 
 
 @pytest.fixture
@@ -18,3 +19,11 @@ def project(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     need_sandbox()
     return folder
+
+
+@pytest.fixture(params=["overlay", "copy"])
+def folder(request, project, monkeypatch):
+    """Bubblewrap before 0.11 has no overlays, and gets a copy of the folder."""
+    if request.param == "copy":
+        monkeypatch.setattr(bubblewrap, "can_overlay", lambda *_: False)
+    return project

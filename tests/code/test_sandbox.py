@@ -4,21 +4,17 @@ import os
 import socket
 import subprocess
 import sys
+import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
 
-from treequest.code import Sandbox, SandboxError, bubblewrap
-
-
-@pytest.fixture(params=["overlay", "copy"])
-def folder(request, project, monkeypatch):
-    """Bubblewrap before 0.11 has no overlays, and gets a copy of the folder."""
-    if request.param == "copy":
-        monkeypatch.setattr(bubblewrap, "can_overlay", lambda *_: False)
-    return project
+from support import run_python
+from treequest.code import CutShortError, Run, Sandbox, SandboxError, bubblewrap
 
 
 def plant(path, text="planted-secret"):
@@ -37,6 +33,7 @@ def is_running(marker):
 
 def test_planted_secrets_are_out_of_sight(folder, tmp_path, monkeypatch):
     names = [".env", ".git/config", "app/.env.local", "app/.pgpass", "app/.kube/config"]
+    names += ["app/.env~", "app/.token", "app/.cargo/credentials.toml", "node_modules/a/.npmrc"]
     names += ["../.netrc", "../notes.txt", "../../beside"]
     places = [plant(folder / name) for name in names]
     (folder / "link").symlink_to(places[-1])
@@ -108,6 +105,87 @@ def test_a_run_is_stopped_at_its_limits(project, command, limit, monkeypatch):
     assert len(run.stdout + run.stderr) < 1.2 * 2**20
 
 
+MAP = "import mmap, os, time; size = 50_000_000; {}; time.sleep({})"
+FILL = "os.ftruncate(file, size); held = mmap.mmap(file, size); held[::4096] = bytes(12208)"
+
+
+@pytest.mark.parametrize(
+    "holding",
+    [
+        f"file = os.open('/dev/shm/a', os.O_CREAT | os.O_RDWR); {FILL}",
+        f"file = os.memfd_create('a'); {FILL}",
+        "file = os.memfd_create('a'); [os.write(file, bytes(size // 50)) for _ in range(50)]",
+        "held = mmap.mmap(-1, size); held[::4096] = bytes(12208); os.fork(); held[::4096]",
+    ],
+    ids=["mapped file in memory", "mapped memfd", "memfd", "shared with a child"],
+)
+def test_shared_memory_counts_once(project, holding):
+    def stopped(megabytes, seconds):
+        files = {"main.py": MAP.format(holding, seconds)}
+        return Sandbox(memory_mb=megabytes).run("python -S main.py", files)
+
+    assert stopped(80, 0.3) == Run(0, "", "")
+    assert "memory limit" in stopped(49, 60).stopped
+
+
+def test_a_mapped_file_on_disk_does_not_count(project):
+    with open("../data", "wb") as file:
+        file.truncate(50_000_000)
+    holding = "file = open('../data'); held = mmap.mmap(file.fileno(), 0, prot=1); held[::4096]"
+    sandbox = Sandbox(memory_mb=30, allow_paths=["../data"])
+    assert sandbox.run("python -S a.py", {"a.py": MAP.format(holding, 0.3)}, ".") == Run(0, "", "")
+
+
+@pytest.mark.parametrize("isolate", [True, False])
+def test_a_signal_from_outside_is_not_the_programs_crash(project, isolate):
+    sandbox = Sandbox(isolate=isolate)
+    assert sandbox.run("sh -c 'kill -TERM $$'", {}).exit_code == 143
+    marker = uuid.uuid4().hex
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(sandbox.run, f"sleep 60; : {marker}", {})
+        children = []
+        while not children:
+            time.sleep(0.02)
+            with suppress(psutil.Error):
+                children = [
+                    child
+                    for child in psutil.Process().children()
+                    if marker in "".join(child.cmdline())
+                ]
+        children[0].terminate()
+        with pytest.raises(CutShortError, match="signal 15"):
+            running.result()
+
+
+def test_a_frozen_machine_is_not_the_programs_timeout(project):
+    program = """if True:
+        import os, subprocess
+        from treequest.code import CutShortError, Project, process
+        fixed = Project(None)
+        fixed.run("sleep 0.01")
+        process._LONGEST_PAUSE = 0.5
+        stop = f"sleep 0.2; kill -STOP {os.getpid()}; sleep 0.7; kill -CONT {os.getpid()}"
+        subprocess.Popen(stop, shell=True)
+        try:
+            fixed.run("sleep 3", timeout=2)
+        except CutShortError as error:
+            print(error)
+    """
+    assert "the machine stood still" in run_python("-c", program)
+
+
+def test_a_gpu_is_let_in_only_if_allowed(project, monkeypatch):
+    # No machine that runs these tests has one, so a device of another kind stands in.
+    device = project.parent / "gpu0"
+    device.symlink_to("/dev/zero")
+    monkeypatch.setattr(bubblewrap, "GPU_DEVICES", [f"{project.parent}/gpu*"])
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
+    command = f"head -c 1 {device} && echo $CUDA_VISIBLE_DEVICES"
+    assert Sandbox().run(command, {}).exit_code and not Sandbox().gpus
+    assert Sandbox(allow_gpu=True).run(command, {}).stdout == "\x001\n"
+    assert Sandbox(allow_gpu=True).gpus == [device]
+
+
 @pytest.mark.parametrize("place", [".venv", "../.virtualenvs/work"])
 def test_a_virtual_environment_just_works(folder, place, monkeypatch):
     environment = Path(os.path.abspath(place))
@@ -153,6 +231,9 @@ def test_a_bubblewrap_that_cannot_start_is_reported(project, monkeypatch):
     plant(project / "bwrap", "#!/bin/sh\necho 'bwrap: no namespaces' >&2; exit 1").chmod(0o755)
     monkeypatch.setenv("PATH", str(project))
     with pytest.raises(SandboxError, match=r"(?s)no namespaces.*--no-sandbox"):
+        Sandbox().run("echo 1", {}, project)
+    monkeypatch.setattr(bubblewrap, "_APPARMOR_SWITCH", plant(project / "switch", "1\n"))
+    with pytest.raises(SandboxError, match=rf"(?s){project}/bwrap.*userns.*apparmor_parser -r"):
         Sandbox().run("echo 1", {}, project)
 
 

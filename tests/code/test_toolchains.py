@@ -71,9 +71,11 @@ def write_python_project(settings=""):
 def test_uv_run(project, monkeypatch):
     need_program("uv")
     monkeypatch.setenv("UV_OFFLINE", "1")
-    write_python_project()
-    run = checked("uv run main.py").run("uv run main.py", {"main.py": "import dep; print(8)"})
-    assert run.stdout == "8\n"
+    write_python_project('[build-system]\nrequires = ["uv_build"]\nbuild-backend = "uv_build"')
+    write({"src/a/__init__.py": ""})
+    command = "uv run python -c 'import a, main'"
+    run = checked(command).run(command, {"src/a/__init__.py": "print(8)"})
+    assert (run.stdout, run.stderr) == ("8\n7\n", "")
 
 
 def test_poetry_run(project, monkeypatch):

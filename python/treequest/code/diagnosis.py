@@ -1,5 +1,6 @@
 """Finds what the sandbox keeps from the user's own command, by running it with more in view."""
 
+import logging
 import os
 import re
 import shlex
@@ -14,6 +15,8 @@ from treequest.code.snapshot import GO_CACHE, Snapshot
 
 if TYPE_CHECKING:
     from treequest.code.sandbox import Sandbox
+
+logger = logging.getLogger("treequest.code")
 
 # Coarse numbers and flaky tests differ by chance, but seldom this many times in turn.
 _CONFIRMATIONS = 3
@@ -108,6 +111,7 @@ def what_to_open(
         result = exit_code
     if result(outside) == result(closed):
         return []
+    logger.warning("The command gave another result outside the sandbox. Running it to find why.")
     # What the output names is tried first, which usually saves most of the runs.
     output = closed.stdout + closed.stderr
     named = [opening for opening in openings if opening.value and opening.value in output]

@@ -133,7 +133,11 @@ class Snapshot:
                 self._under(top, path).parent.mkdir(parents=True, exist_ok=True)
                 self._under(top, path).symlink_to(path)
         limits = Limits(sandbox.timeout, sandbox.memory_mb, sandbox.output_mb, is_spent)
-        return run_process(machine, before, command, stdin, top, sandbox._environment(), limits)
+        environment = sandbox._environment()
+        if self.folder / ".venv" in self.environments:
+            # Or uv takes the copy for a changed project, and asks the network to install it again.
+            environment.setdefault("UV_NO_SYNC", "1")
+        return run_process(machine, before, command, stdin, top, environment, limits)
 
     def check_unchanged(self) -> None:
         fingerprint, latest = _core.fingerprint(self.large, self._unwatched)
