@@ -380,9 +380,9 @@ def test_free_measurements_do_not_go_on_for_ever():
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
-        ({"rescore": True}, TypeError, "rescore must be a function.*True"),
-        ({"rescore": lambda state: (state, 1)}, TypeError, "rescore must return a score"),
-        ({"rescore": lambda state: "7"}, TypeError, "rescore must return a score.*'7'"),
+        ({"rescore": True}, TypeError, "rescore=True measures with score="),
+        ({"rescore": 3}, TypeError, "rescore must be a function.*3"),
+        ({"rescore": lambda state: "7"}, TypeError, "a scorer must return a number.*'7'"),
         ({"rescore": lambda state: 1, "max_cost": 50}, ValueError, "'rescore' reports no cost"),
     ],
 )

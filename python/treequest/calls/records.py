@@ -63,6 +63,8 @@ class CallRecord:
     score_cost: float | None
     """The part of `cost` that went on scoring, as `score_seconds` is of `seconds`."""
     score_seconds: float | None
+    example: int | None
+    """The place of its example in `examples`, or for the action "holdout" in `holdout`."""
 
 
 FIELDS = [field.name for field in fields(CallRecord)]

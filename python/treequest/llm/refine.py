@@ -30,6 +30,7 @@ from treequest.llm.retrying import scoring
 from treequest.redaction import error_text, printable, redact, scrub
 from treequest.run.context import Context
 from treequest.run.stages import Stages
+from treequest.text import state_text
 
 DRAFT_PROMPT = "{task}"
 REVISE_PROMPT = """\
@@ -49,6 +50,7 @@ Write a better answer. Give it in full, in the form that the task asks for, and 
 
 _ATTEMPTS_SHOWN = 4
 _ATTEMPT_LENGTH = 400
+_EXAMPLE_LENGTH = 4000
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ class _RefinerBase(ABC):
         self,
         llm: Model | Callable[[str], Any],
         task: str,
-        score: Callable[[str], Any],
+        score: Callable[..., Any],
         *,
         draft_prompt: str = DRAFT_PROMPT,
         revise_prompt: str = REVISE_PROMPT,
@@ -110,7 +112,7 @@ class _RefinerBase(ABC):
     def _propose(self, parent: Answer | str | None, context: Context | None = None) -> Any: ...
 
     @abstractmethod
-    def _judge(self, answer: Answer | str) -> Any: ...
+    def _judge(self, answer: Answer | str, *example: Any) -> Any: ...
 
     @property
     def stages(self) -> Stages | None:
@@ -139,7 +141,10 @@ class _RefinerBase(ABC):
             return self.draft_prompt.format(task=self.task, attempts=attempts)
         if not isinstance(parent, Answer | str):
             raise TypeError(f"a refiner revises an Answer or text, not {type(parent).__name__}")
-        feedback = _feedback_on(_as_answer(parent))
+        answer = _as_answer(parent)
+        if context and answer.score is None:
+            answer = replace(answer, score=context.score)
+        feedback = "\n\n".join([_feedback_on(answer), *_describe_examples(context)])
         return self.revise_prompt.format(
             task=self.task, answer=parent, feedback=feedback, attempts=attempts
         )
@@ -211,7 +216,8 @@ class refiner(_RefinerBase):
 
     `score(text)` returns a score, `(score, feedback)` or `Outcome(feedback, score, ...)`. The score
     and the feedback go into the prompt that revises that answer. A score of None marks an answer
-    that can be repaired but cannot win. A result's cost covers the model and the scorer.
+    that can be repaired but cannot win. A result's cost covers the model and the scorer. Under
+    `search(examples=...)` it is `score(text, example)`, and the prompt has the worst examples.
 
     `llm` is a model, or any function from a prompt to text. A search stores each answer before it
     is scored. Called by hand, a refiner does both, and a `ScorerError` carries the answer.
@@ -228,7 +234,7 @@ class refiner(_RefinerBase):
         self,
         llm: Model | Callable[[str], str],
         task: str,
-        score: Callable[[str], Any],
+        score: Callable[..., Any],
         **prompts: str,
     ) -> None:
         super().__init__(llm, task, score, **prompts)
@@ -247,9 +253,9 @@ class refiner(_RefinerBase):
             request.reply = self._ask(request.prompt)
         return _proposal(request)
 
-    def _judge(self, answer: Answer | str) -> Feedback:
+    def _judge(self, answer: Answer | str, *example: Any) -> Feedback:
         with metered() as meter, scoring():
-            return _feedback(self.score(str(answer)), answer, meter)
+            return _feedback(self.score(str(answer), *example), answer, meter)
 
     def __call__(self, parent: Answer | str | None = None) -> Outcome[Answer]:
         with metered() as meter:
@@ -282,10 +288,10 @@ class arefiner(_RefinerBase):
             request.reply = await _without_blocking(ask, request.prompt)
         return _proposal(request)
 
-    async def _judge(self, answer: Answer | str) -> Feedback:
+    async def _judge(self, answer: Answer | str, *example: Any) -> Feedback:
         score = self.score.acall if isinstance(self.score, judge) else self.score
         with metered() as meter, scoring():
-            return _feedback(await _without_blocking(score, str(answer)), answer, meter)
+            return _feedback(await _without_blocking(score, str(answer), *example), answer, meter)
 
     async def __call__(self, parent: Answer | str | None = None) -> Outcome[Answer]:
         with metered() as meter:
@@ -330,6 +336,13 @@ def _feedback_on(parent: Answer) -> str:
     return "\n".join(filter(None, remarks)) or "It has no score."
 
 
+def _describe_examples(context: Context | None) -> Iterator[str]:
+    for worst in context.examples if context else ():
+        shown = state_text(worst.example)[:_EXAMPLE_LENGTH]
+        verdict = _feedback_on(Answer("", worst.score, worst.feedback[:_EXAMPLE_LENGTH]))
+        yield f"It did poorly on this example.\n<example>\n{shown}\n</example>\n{verdict}"
+
+
 def _describe_attempts(context: Context | None) -> str:
     """The latest answers that were made from the same parent, each cut short."""
     if not (context and context.attempts):
@@ -342,23 +355,25 @@ def _describe_attempts(context: Context | None) -> str:
     return "\n\n".join(entries)
 
 
-async def _without_blocking(function: Callable[[str], Any], text: str) -> Any:
+async def _without_blocking(function: Callable[..., Any], *arguments: Any) -> Any:
     if is_async(function):
-        result = function(text)
+        result = function(*arguments)
     else:
         # The loop's own pool would cap the calls in flight.
         thread = ThreadPoolExecutor(1)
         run = contextvars.copy_context().run
-        result = asyncio.wrap_future(thread.submit(run, _without_stop_iteration, function, text))
+        result = asyncio.wrap_future(
+            thread.submit(run, _without_stop_iteration, function, *arguments)
+        )
         thread.shutdown(wait=False)
     while inspect.isawaitable(result):
         result = await result
     return result
 
 
-def _without_stop_iteration(function: Callable[[str], Any], text: str) -> Any:
+def _without_stop_iteration(function: Callable[..., Any], *arguments: Any) -> Any:
     """An event loop's future refuses that exception, and would never finish."""
     try:
-        return function(text)
+        return function(*arguments)
     except StopIteration as error:
         raise RuntimeError(f"the function raised {error!r}") from error

@@ -16,9 +16,17 @@ class Attempt:
     node: int
     state: Any
     score: float | None
-    """With `rescore`, its estimate."""
+    """With `rescore` or `examples`, its estimate."""
     feedback: str
     action: str | None
+
+
+@dataclass(frozen=True)
+class ScoredExample:
+    example: Any
+    score: float | None
+    feedback: str
+    """What the scorer said, or the error that it raised."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +54,8 @@ class Context:
     tries: int
     """How many calls were started on this parent before, the running ones included."""
     direction: str
+    examples: tuple[ScoredExample, ...] = ()
+    """With `examples=`, up to five on which the parent did worst, and other ones each time."""
 
     @property
     def parent(self) -> Attempt | None:
@@ -75,8 +85,8 @@ def declares_context(generator: Callable[..., Any]) -> bool:
     return is_named and (declared.default is None or declared.default is declared.empty)
 
 
-def context_of(tree: Tree[Any], call: int) -> Context:
+def context_of(tree: Tree[Any], call: int, examples: tuple[ScoredExample, ...]) -> Context:
     groups, number, tries = _core.context(tree, call)
     lineage, attempts, leaders, starts = (tuple(Attempt(*row) for row in rows) for rows in groups)
     start = starts[0] if starts else None
-    return Context(lineage, attempts, leaders, start, number, tries, tree.direction)
+    return Context(lineage, attempts, leaders, start, number, tries, tree.direction, examples)

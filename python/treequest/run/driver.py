@@ -21,7 +21,7 @@ from treequest.calls.workers import Workers
 from treequest.errors import CheckpointError, InvalidResultError, ResultTypeError
 from treequest.redaction import error_text
 from treequest.run.adapter import Adapter
-from treequest.run.context import context_of
+from treequest.run.context import Context, ScoredExample, context_of
 from treequest.run.problem import Problem
 from treequest.run.result import Report, StopReason
 from treequest.store.checkpoint import Checkpoint
@@ -30,6 +30,8 @@ from treequest.text import answer_text, state_text
 
 _IMMUTABLE = frozenset({type(None), str, bytes, int, float, bool, complex, object})
 _FREE = Receipt(cost=0.0)
+# What one example says is no verdict on the answer.
+_NO_VERDICT = Feedback(None)
 
 
 class SearchDriver(Driver):
@@ -70,6 +72,9 @@ class SearchDriver(Driver):
         functions = problem.functions
         if functions.rescore:
             self.run.allow_measuring(index)
+        has_new_examples = problem.examples is not None and self.run.allow_examples(
+            index, problem.examples.declared(), bool(functions.read_context)
+        )
         if functions.stages or functions.rescore:
             waiting = [
                 call
@@ -77,7 +82,7 @@ class SearchDriver(Driver):
                 if functions.stages_of(answer.action)
             ]
             declared = functions.settings(), functions.unscorable_actions(), bool(functions.stages)
-            self.run.allow_scoring(index, *declared, waiting)
+            self.run.allow_scoring(index, *declared, waiting, has_new_examples)
 
     @property
     def is_resumed(self) -> bool:
@@ -107,14 +112,15 @@ class SearchDriver(Driver):
             if role is None:
                 function = problem.functions.proposers[action]
                 if action in problem.functions.read_context:
-                    context = context_of(problem.tree, self.run.identify(ticket)[0])
-                    function = partial(function, context=_own_copy(context, problem.tree))
+                    function = partial(function, context=self._context(problem, ticket))
             elif role == "first":
                 state = problem.waiting[subject].state
                 function = problem.functions.scorer(role, problem.waiting[subject].action)
             else:
                 self._announce_retirement(index)
                 function = problem.functions.scorer(role, problem.tree.get_node(subject).action)
+            if role and problem.examples:
+                function = problem.examples.scorer(function, role, self.run.example(ticket))
             if type(state) not in _IMMUTABLE and self._copies_arguments:
                 state = _own_copy(state, problem.tree)
             call = Call(ticket, index, action, function, state)
@@ -124,6 +130,16 @@ class SearchDriver(Driver):
                 call.subject = subject
             return call
         return None
+
+    def _context(self, problem: Problem, ticket: int) -> Context:
+        training = problem.examples.training if problem.examples else []
+        worst = self.run.worst_examples(ticket)
+        examples = tuple(
+            ScoredExample(training[place], score, text) for place, score, text in worst
+        )
+        context = context_of(problem.tree, self.run.identify(ticket)[0], examples)
+        copied: Context = _own_copy(context, problem.tree)
+        return copied
 
     def answer(self, call: Call, now: float) -> None:
         """A result that is refused goes on record, and travels on the exception as `result`."""
@@ -200,7 +216,7 @@ class SearchDriver(Driver):
         receipt = _scoring_receipt(call, feedback)
         stages = problem.functions.stages_of(action)
         if stages and stages.with_feedback:
-            state = stages.with_feedback(state, feedback)
+            state = stages.with_feedback(state, _NO_VERDICT if problem.examples else feedback)
         self._add_node(call, trial_id, (state, feedback.score), receipt, now)
         del problem.waiting[call.subject]
         if feedback.solves:
@@ -217,7 +233,9 @@ class SearchDriver(Driver):
         stages = problem.functions.stages_of(node.action)
         revised = None
         if call.role == "score" and stages and stages.with_feedback:
-            revised = stages.with_feedback(node.state, feedback)
+            revised = stages.with_feedback(
+                node.state, _NO_VERDICT if problem.examples else feedback
+            )
             if problem.writer:
                 problem.writer.keep_revised(call.subject, revised, problem.tree)
         self.run.answer(call.ticket, (True, feedback.score), receipt, call.seconds, now)

@@ -46,6 +46,9 @@ def search(
         score: with this, `generate` returns only its answer, or `Outcome(answer, None, cost)`. The
             answer is stored, and then `score(answer)` gives a number, `(number, feedback)` or an
             `Outcome`. It may be async.
+        examples: with these, the scorer is `score(answer, example)`, and an answer's true score is
+            its mean over them. The search chooses which answer meets which example.
+        holdout: examples on which only the winner and the start are scored, at the end.
         score_concurrency: the most calls of the scorer at once. By default it shares `concurrency`.
         score_executor: where the scorer runs. By default, where the calls do.
         budget: the most calls to make, failed ones included, over all runs on a checkpoint.

@@ -48,6 +48,8 @@ class RunOptions(TypedDict, total=False):
 
 class SearchOptions(RunOptions, total=False):
     score: Scorer | None
+    examples: Iterable[Any] | None
+    holdout: Iterable[Any] | None
     root_state: Any
     start: Iterable[Any] | None
 
@@ -71,6 +73,8 @@ class Options:
     budget_each: float = math.inf
     score: Scorer | Mapping[Any, Scorer] | None = None
     rescore: Scorer | bool | None = None
+    examples: Iterable[Any] | None = None
+    holdout: Iterable[Any] | None = None
     root_state: Any = None
     start: Iterable[Any] | None = None
 

@@ -12,6 +12,7 @@ from treequest.calls.outcome import Outcome
 from treequest.calls.records import Records
 from treequest.errors import CheckpointError, InvalidResultError
 from treequest.ranker import top_k
+from treequest.run.examples import Examples, Holdout
 from treequest.run.options import Generator, Options
 from treequest.run.result import SearchResult, StopReason
 from treequest.run.stages import Functions
@@ -41,7 +42,12 @@ class Problem:
         if options.root_state is not None:
             _core.set_root_state(self.state.tree, options.root_state)
         self.direction = self.tree.direction
-        self.functions = Functions(generators, score, options.rescore, self.has_own_tree)
+        self.examples = None
+        if options.examples is not None or options.holdout is not None:
+            self.examples = Examples(options.examples, options.holdout)
+        self.functions = Functions(
+            generators, score, options.rescore, self.has_own_tree, self.examples is not None
+        )
         self.writer: Writer | None = None
         self.is_resumed = False
         self.unreadable_nodes: list[int] = []
@@ -80,6 +86,11 @@ class Problem:
             self.state, self._spare_tree, self.unreadable_nodes = stored
             self.is_resumed = True
             self.waiting = checkpoint.read_waiting(self.writer.key, self.tree)
+        if _core.example_count(self.tree) and not self.examples:
+            raise CheckpointError(
+                f"checkpoint {checkpoint.path} holds a search on examples; give examples= to "
+                "resume it, or task= to start another"
+            )
         self._check_same_seed(self.writer, checkpoint)
         if self.name is not None:
             self._check_same_problem(self.writer, checkpoint)
@@ -151,6 +162,7 @@ class Problem:
             lost_calls=sum(it.lost for it in accounts),
             unreported_cost=math.fsum(it.unreported_cost for it in accounts),
             records=Records(tree),
+            holdout=Holdout.of(tree),
             _waiting=self.waiting,
         )
 

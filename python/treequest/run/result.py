@@ -8,6 +8,7 @@ from treequest._core import Node, Tree
 from treequest.algos.base import Algorithm
 from treequest.calls.feedback import Feedback
 from treequest.calls.records import Records
+from treequest.run.examples import Holdout
 from treequest.store.writing import WaitingAnswer
 from treequest.types import NodeStateT
 
@@ -44,7 +45,7 @@ class SearchResult(Generic[NodeStateT]):
     best_state: NodeStateT | None
     """`None`, like `best_score`, if the search stopped before any answer had a score."""
     best_score: float | None
-    """With `rescore`, an estimate of the true score of `best_state`."""
+    """With `rescore` or `examples`, an estimate of the true score of `best_state`."""
     best_error: float | None
     """The standard error of that estimate. `None` unless measurements have shown the noise."""
     stop_reason: StopReason
@@ -62,6 +63,8 @@ class SearchResult(Generic[NodeStateT]):
     """An estimate for the calls whose bill is unknown. `max_cost` counts it; `cost` does not."""
     records: Records = field(repr=False, compare=False)
     """A `CallRecord` for every call that was made."""
+    holdout: Holdout | None = None
+    """With `holdout=`, the scores of the winner and the start on it."""
     _waiting: Mapping[int, WaitingAnswer] = field(default_factory=dict, repr=False, compare=False)
 
     @property

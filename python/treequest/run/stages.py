@@ -1,7 +1,7 @@
 """A staged call: the answer is proposed, then stored, and only then scored."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from treequest import _core
@@ -34,9 +34,25 @@ class Functions:
     """The user's functions for one problem, by what each call is for."""
 
     def __init__(
-        self, generators: Mapping[str, Generator], score: Any, rescore: Any, has_tree: bool
+        self,
+        generators: Mapping[str, Generator],
+        score: Any,
+        rescore: Any,
+        has_tree: bool,
+        has_examples: bool,
     ) -> None:
         self.stages = _stages_by_action(generators, score)
+        if has_examples:
+            if len(self.stages) < len(generators) or not has_tree or rescore:
+                raise TypeError(
+                    "examples= needs score= or a refiner for every action, and an algorithm whose "
+                    "state has a tree. It takes the place of rescore="
+                )
+            rescore = False
+            # The parent's worst examples come in the context, whatever a refiner's prompts ask for.
+            self.stages = {
+                action: replace(own, reads_context=None) for action, own in self.stages.items()
+            }
         self.proposers = dict(generators)
         self.proposers.update({action: own.propose for action, own in self.stages.items()})
         self.read_context = {action for action in generators if self._reads_context(action)}

@@ -69,7 +69,9 @@ pub fn call_rows<'py>(
         let rows = (start..stop).zip(calls.records_from(start)).map(|(number, call)| {
             let scoring = calls.scoring_receipt(call).map(|it| (it.cost, it.seconds));
             let outcome = calls.outcome(call).map(Cow::into_owned);
-            (number, *calls.start(call), outcome, scoring.unwrap_or_default())
+            let (cost, seconds) = scoring.unwrap_or_default();
+            let scorer = calls.scorings(call).next().map_or(call, |end| end.call);
+            (number, *calls.start(call), outcome, (cost, seconds, calls.example_of(scorer)))
         });
         Ok((rows.collect(), crate::views::action_names(py, engine)))
     })?;

@@ -10,6 +10,7 @@ mod convert;
 mod curves;
 mod emit;
 mod errors;
+mod examples;
 mod handle;
 mod node;
 mod options;
@@ -45,6 +46,7 @@ mod _core {
         convert::check_result,
         curves::{call_order, chosen_answers, mean_curves, mean_results, metric_names},
         emit::{Rows, emit},
+        examples::{example_count, holdout},
         node::{Node, children_between, count_children, list_children},
         options::Options,
         page_columns::{estimate_columns, has_calls, record_columns, shape_columns},

@@ -4,7 +4,9 @@ use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
 use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
-use treequest_core::calls::{CallEnd, CallStart, CallStatus, Purpose, Receipt, Role};
+use treequest_core::calls::{
+    CallEnd, CallStart, CallStatus, ExampleSet, ExampleSets, Purpose, Receipt, Role,
+};
 use treequest_core::gate::{Lane, Limits, Refusal, Stop};
 use treequest_core::objective::scored;
 use treequest_core::run::{self, Declaration, Ending, Goal, Started, Ticket, Validity};
@@ -179,7 +181,47 @@ impl Run {
         })
     }
 
+    /// Call it before `allow_scoring`. Each set is a count and a digest, and the second is held
+    /// out. It returns whether the examples are new.
+    fn allow_examples(
+        &mut self,
+        py: Python<'_>,
+        problem: usize,
+        sets: [(u32, u64); 2],
+        shows_failures: bool,
+    ) -> PyResult<bool> {
+        let [training, holdout] = sets.map(|(count, digest)| ExampleSet { count, digest });
+        let sets = ExampleSets { training, holdout };
+        let tree = self.problem(problem)?.tree.clone_ref(py);
+        tree.get().0.write(py, |engine, _| {
+            self.run.allow_examples(problem, engine, sets, shows_failures).map_err(to_python)
+        })
+    }
+
+    /// The place of the example on which a running call scores its answer.
+    fn example(&self, py: Python<'_>, ticket: Ticket) -> PyResult<u32> {
+        let Started { problem, call, .. } = self.started(ticket)?;
+        let tree = &self.problems[problem].tree.get().0;
+        let example = tree.read(py, |engine, _| engine.calls().example_of(call));
+        example.ok_or_else(|| PyValueError::new_err("that call has no example"))
+    }
+
+    /// For a proposal that has just started, some of its parent's worst examples: each one's place,
+    /// score and feedback.
+    fn worst_examples(
+        &mut self,
+        py: Python<'_>,
+        ticket: Ticket,
+    ) -> PyResult<Vec<(u32, Option<f64>, String)>> {
+        let started = self.started(ticket)?;
+        self.problems[started.problem].tree.get().0.write(py, |engine, _| {
+            let worst = self.run.failures_to_show(&started, engine).into_iter();
+            Ok(worst.map(|it| (it.example, it.score, it.feedback)).collect())
+        })
+    }
+
     /// Gives a problem that was just added its scorer. The arguments are those of `Declaration`.
+    #[allow(clippy::too_many_arguments)]
     fn allow_scoring(
         &mut self,
         py: Python<'_>,
@@ -188,9 +230,11 @@ impl Run {
         foreign_actions: Vec<String>,
         takes_any_answer: bool,
         waiting: Vec<u32>,
+        has_new_examples: bool,
     ) -> PyResult<()> {
         let waiting = waiting.into_iter().map(CallIndex).collect();
-        let declared = Declaration { settings, foreign_actions, takes_any_answer, waiting };
+        let declared =
+            Declaration { settings, foreign_actions, takes_any_answer, has_new_examples, waiting };
         let tree = self.problem(problem)?.tree.clone_ref(py);
         tree.get().0.write(py, |engine, _| {
             self.run.allow_scoring(problem, engine, declared, clock::now()).map_err(to_python)
@@ -236,7 +280,7 @@ impl Run {
         if is_stopping {
             return Ok(None);
         }
-        while let Some(index) = self.run.next_to_review(now) {
+        while let Some(index) = self.run.next_to_review() {
             let started = self.problems[index].tree.get().0.write(py, |engine, _| {
                 self.run.measure(index, engine, clock::now(), now).map_err(to_python)
             })?;

@@ -179,7 +179,11 @@ impl Tree {
     /// How many scores were taken again, over all nodes.
     #[getter]
     fn measurements(&self, py: Python<'_>) -> u32 {
-        self.0.read(py, |_, place| place.mark.measurements)
+        self.0.read(py, |engine, place| {
+            let measured =
+                engine.calls().measurements().iter().take(place.mark.measurements as usize);
+            measured.filter(|it| it.score.is_some()).count() as u32
+        })
     }
 
     /// The arrays `expand_idx`, `parent`, `depth`, `score` and `action`. Row i is node i.

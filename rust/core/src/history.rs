@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use crate::calls::{CallEnd, CallStart, Calls};
+use crate::calls::{CallEnd, CallStart, Calls, ExampleSets};
 use crate::ids::{ActionId, NodeId, TrialIndex};
 use crate::objective::Objective;
 use crate::queue::Slots;
@@ -66,6 +66,10 @@ pub enum Event<'a> {
     Retire(Cow<'a, [NodeId]>),
     /// The scores are those of a scorer with these settings. Empty if it declares none.
     Scorer(Cow<'a, str>),
+    /// From now on answers are scored on these examples.
+    Examples(ExampleSets),
+    /// The next call scores its answer on this example.
+    NextExample(u32),
 }
 
 /// A point in a history, as the length of each of its tables.
@@ -86,6 +90,8 @@ pub struct Mark {
     plans: u32,
     pub retirements: u32,
     scorers: u32,
+    example_sets: u32,
+    next_examples: u32,
 }
 
 impl Mark {
@@ -105,6 +111,8 @@ impl Mark {
         plans: 0,
         retirements: 0,
         scorers: 0,
+        example_sets: 0,
+        next_examples: 0,
     };
 }
 
@@ -123,6 +131,8 @@ pub(crate) enum Kind {
     Answers,
     Retire,
     Scorer,
+    Examples,
+    NextExample,
 }
 
 #[derive(Default)]
@@ -143,6 +153,8 @@ pub struct History {
     first_scores: FxHashMap<NodeId, f64>,
     lacking: FxHashSet<NodeId>,
     scorers: Vec<String>,
+    example_sets: Vec<ExampleSets>,
+    next_examples: Vec<u32>,
 }
 
 impl History {
@@ -223,6 +235,8 @@ impl History {
             plans: self.plan_ends.len() as u32,
             retirements: self.retirements.len() as u32,
             scorers: self.scorers.len() as u32,
+            example_sets: self.example_sets.len() as u32,
+            next_examples: self.next_examples.len() as u32,
         }
     }
 
@@ -249,6 +263,14 @@ impl History {
             Event::Scorer(settings) => {
                 self.scorers.push(settings.to_string());
                 Kind::Scorer
+            }
+            Event::Examples(sets) => {
+                self.example_sets.push(*sets);
+                Kind::Examples
+            }
+            Event::NextExample(example) => {
+                self.next_examples.push(*example);
+                Kind::NextExample
             }
             Event::Plan { replace, slots } => {
                 self.planned.extend_from_slice(slots);
@@ -331,6 +353,12 @@ impl History {
             )),
             Kind::Scorer => {
                 Event::Scorer(Cow::from(&self.scorers[take(&mut next.scorers) as usize]))
+            }
+            Kind::Examples => {
+                Event::Examples(self.example_sets[take(&mut next.example_sets) as usize])
+            }
+            Kind::NextExample => {
+                Event::NextExample(self.next_examples[take(&mut next.next_examples) as usize])
             }
             Kind::Call => Event::Call(calls.starts()[take(&mut next.calls) as usize]),
             Kind::CallEnd => {

@@ -65,7 +65,8 @@ pub fn record_of(engine: &mut Engine) -> (String, Vec<Start>) {
         .collect();
     let mut noise = Value::Null;
     if deviations.iter().any(|&deviation| deviation > 0.0) {
-        let repeated = calls.measurements().iter().map(|it| objective.merit(it.score));
+        let repeated =
+            calls.measurements().iter().filter_map(|it| Some(objective.merit(it.score?)));
         let seen = nodes.iter().filter_map(|&node| tree.merit(node)).chain(repeated);
         let range = seen.fold((f64::MAX, f64::MIN), |all, it| (all.0.min(it), all.1.max(it)));
         let costs: Moments = measurements.iter().filter_map(|end| end.receipt.cost).collect();

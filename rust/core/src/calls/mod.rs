@@ -4,13 +4,16 @@
 //! may be told with no call on record at all.
 
 mod account;
+mod examples;
 mod obstacles;
 mod record;
 mod stages;
 
 pub use account::Account;
+pub use examples::{ExampleSet, ExampleSets};
 pub use record::{CallEnd, CallStart, CallStatus, Details, Purpose, Receipt, Role};
 
+use self::examples::Examples;
 use self::obstacles::Obstacles;
 use self::stages::Stages;
 use crate::ids::{ActionId, CallIndex, Link, NodeId};
@@ -18,12 +21,16 @@ use crate::ids::{ActionId, CallIndex, Link, NodeId};
 /// The account of every call of `Purpose::Score`.
 pub const SCORING_ACTION: &str = "(scoring)";
 
-/// A score after a node's first.
+/// A score after a node's first, or one on an example.
 #[derive(Clone, Copy, Debug)]
 pub struct Measurement {
     pub node: NodeId,
-    pub score: f64,
-    /// When it arrived.
+    pub example: Option<u32>,
+    pub score: Option<f64>,
+    /// Or it timed out.
+    pub has_raised: bool,
+    /// When it arrived: its place in `ends`, and the size of the tree.
+    pub end: u32,
     pub tree_size: u32,
 }
 
@@ -40,6 +47,7 @@ pub struct Calls {
     accounts: Vec<Account>,
     scoring_action: Option<ActionId>,
     stages: Stages,
+    examples: Examples,
     obstacles: Obstacles,
 }
 
@@ -106,6 +114,7 @@ impl Calls {
 
     pub(crate) fn forget_measurements(&mut self, is_void: impl Fn(NodeId) -> bool) {
         self.measurements.retain(|measurement| !is_void(measurement.node));
+        self.examples.forget(is_void);
     }
 
     pub(crate) fn close(&mut self, node: NodeId) {
@@ -141,10 +150,8 @@ impl Calls {
         let earlier = self.end(end.call).map(|it| it.status);
         self.account_mut(action).end(end, earlier);
         let mut maker = end.call;
-        if purpose.is_repeat() {
-            let measurement = end.score.map(|score| Measurement { node: parent, score, tree_size });
-            self.measurements.extend(measurement);
-        } else if let Purpose::Score(Role::First(proposal)) = purpose {
+        self.enter_measurement(end, tree_size);
+        if let Purpose::Score(Role::First(proposal)) = purpose {
             maker = proposal;
             self.count_verdict(proposal, end);
         } else if purpose == Purpose::Score(Role::Anew) && end.status.is_answer() {
@@ -158,6 +165,23 @@ impl Calls {
         }
         self.last_end[end.call.index()] = Some(self.ends.len() as u32).into();
         self.ends.push(end.clone());
+    }
+
+    fn enter_measurement(&mut self, end: &CallEnd, tree_size: u32) {
+        let Some(has_worked) = end.status.success() else { return };
+        let CallStart { parent, purpose, .. } = *self.start(end.call);
+        let example = self.example_of(end.call);
+        let node = match purpose {
+            Purpose::Score(Role::Hidden(it)) => {
+                return self.examples.hold_out(parent, it, end.call);
+            }
+            Purpose::Score(Role::First(_)) => example.and(end.node),
+            Purpose::Score(Role::Anew | Role::Example(_)) => example.and(Some(parent)),
+            _ => purpose.is_repeat().then_some(parent),
+        };
+        let (score, has_raised, end) = (end.score, !has_worked, self.ends.len() as u32);
+        let measurement = |node| Measurement { node, example, score, has_raised, end, tree_size };
+        self.measurements.extend(node.map(measurement));
     }
 
     /// Enters the first scoring of a waiting answer in the account of the action that proposed it.

@@ -35,7 +35,7 @@ impl Stages {
 
 impl Calls {
     /// How the scorings of a stored answer have ended, the latest first.
-    fn scorings(&self, proposal: CallIndex) -> impl Iterator<Item = &CallEnd> {
+    pub fn scorings(&self, proposal: CallIndex) -> impl Iterator<Item = &CallEnd> {
         let earlier = |scoring: &CallIndex| self.stages.earlier.get(scoring).copied();
         std::iter::successors(self.stages.latest(proposal), earlier).filter_map(|it| self.end(it))
     }
@@ -91,16 +91,12 @@ impl Calls {
 
     /// The note "feedback" of the call that gave a node its score.
     pub fn feedback(&self, node: NodeId) -> Option<String> {
-        #[derive(serde::Deserialize)]
-        struct Notes {
-            feedback: Option<String>,
-        }
         let end = match self.stages.anew.get(&node) {
             Some(&call) => self.end(call),
             None => self.maker(node).and_then(|call| self.verdict(call).or(self.end(call))),
         };
-        let notes = end?.receipt.details.as_ref()?.notes.as_deref()?;
-        serde_json::from_str::<Notes>(notes).ok()?.feedback
+        // That of one example says little of the answer.
+        end.filter(|_| self.example_sets().is_none())?.remark()
     }
 
     /// How many records the calls before this one have, which is the number of its own.
@@ -123,6 +119,19 @@ impl Calls {
         }
         let calls = (number.saturating_add(low as u32)..self.starts.len() as u32).map(CallIndex);
         calls.filter(|&call| !matches!(self.start(call).purpose, Purpose::Score(Role::First(_))))
+    }
+}
+
+impl CallEnd {
+    /// Its note "feedback", or else its error.
+    pub fn remark(&self) -> Option<String> {
+        #[derive(serde::Deserialize)]
+        struct Notes {
+            feedback: Option<String>,
+        }
+        let details = self.receipt.details.as_ref()?;
+        let notes = details.notes.as_deref().and_then(|it| serde_json::from_str::<Notes>(it).ok());
+        notes.and_then(|notes| notes.feedback).or_else(|| details.error.clone())
     }
 }
 

@@ -83,9 +83,10 @@ impl Standings<'_> {
         }
     }
 
-    fn enter(&mut self, engine: &Engine, end: &CallEnd) {
+    fn enter(&mut self, engine: &Engine, end: &CallEnd, place: u32) {
+        let later = &engine.calls().measurements()[self.seen.measurements as usize..];
+        self.seen.measurements += later.iter().take_while(|it| it.end <= place).count() as u32;
         if engine.calls().start(end.call).purpose == Purpose::Measure {
-            self.seen.measurements += u32::from(end.score.is_some());
             return;
         }
         if let Some(score) = end.score {
@@ -135,7 +136,7 @@ impl Track {
                 step = Step { at: end.at.max(step.at), ..Step::default() };
             }
             step.cost += end.receipt.cost.unwrap_or(0.0);
-            standings.enter(engine, end);
+            standings.enter(engine, end, place as u32);
             standings.write_to(&mut step, engine);
         }
         steps.push(step);

@@ -4,7 +4,7 @@ use ulid::Ulid;
 
 use super::Engine;
 use crate::MAX_COUNT;
-use crate::calls::{CallEnd, CallStart, CallStatus, Purpose, Role};
+use crate::calls::{CallEnd, CallStart, CallStatus, ExampleSets, Purpose, Role};
 use crate::error::{Error, Result};
 use crate::history::Event;
 use crate::ids::{ActionId, CallIndex, NodeId, TrialIndex};
@@ -42,12 +42,19 @@ impl Engine {
             }
             Event::Discard { .. } | Event::Answers(_) | Event::Scorer(_) => {}
             Event::Retire(ref nodes) => self.retire(nodes),
+            Event::Examples(sets) => {
+                self.calls.set_examples(sets);
+                self.forget_what_scores_taught();
+            }
+            Event::NextExample(example) => self.calls.set_next_example(example),
             Event::Charge { action, amount } => self.calls.charge(action, amount),
             Event::Call(start) => self.calls.push_start(start),
             Event::CallEnd(ref end) => {
                 self.calls.push_end(end, self.tree.size());
                 let start = *self.calls.start(end.call);
-                if start.purpose == Purpose::Score(Role::Anew) && end.status.is_answer() {
+                let is_anew =
+                    matches!(start.purpose, Purpose::Score(Role::Anew | Role::Example(_)));
+                if is_anew && end.status.is_answer() {
                     self.score_anew(start.parent, end.score.unwrap_or(UNSCORED));
                 }
             }
@@ -154,7 +161,11 @@ impl Engine {
                 let are_answers = nodes.iter().all(|node| (1..self.tree.size()).contains(&node.0));
                 require(are_answers, "a score is retired that no node has")
             }
-            Event::Scorer(_) => Ok(()),
+            Event::Scorer(_) | Event::NextExample(_) => Ok(()),
+            Event::Examples(ExampleSets { training, holdout }) => require(
+                (1..=MAX_COUNT).contains(&training.count) && holdout.count <= MAX_COUNT,
+                "there are no examples, or too many",
+            ),
             Event::Aim(objective) => self.check_aim(&objective),
             Event::Call(CallStart { action, parent, purpose, at }) => {
                 require(at <= LAST_INSTANT, "a time is out of range")?;

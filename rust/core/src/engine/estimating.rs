@@ -38,7 +38,11 @@ impl Engine {
     pub fn estimates_and_calls(&mut self, at: Mark) -> (&Estimates, &Calls) {
         let measured = self.calls.measurements();
         let is_present = at.nodes == self.tree.size() && at.measurements as usize == measured.len();
-        let noisy = self.noisy.get_or_insert_default();
+        let noisy = self.noisy.get_or_insert_with(|| {
+            let examples = self.calls.example_sets().map(|sets| sets.training.count);
+            let (present, past) = (Estimates::new(examples), Estimates::new(examples));
+            Noisy { present, past, ..Noisy::default() }.into()
+        });
         let estimates = if is_present { &mut noisy.present } else { &mut noisy.past };
         estimates.move_to(&self.tree, measured, at);
         (estimates, &self.calls)
@@ -77,7 +81,10 @@ impl Engine {
     pub(super) fn stand_in(&self, parent: NodeId, action: ActionId) -> NodeId {
         let is_frugal = matches!(*self.config, Config::FrugalSearch(_));
         let noisy = self.noisy.as_deref().filter(|it| is_frugal && it.believed().is_some());
-        let overtaker = noisy.and_then(|it| it.present.overtaker(parent));
+        let overtaker = noisy.and_then(|it| match self.calls.example_sets() {
+            Some(_) => it.present.parent_on_examples(&self.tree, parent),
+            None => it.present.overtaker(parent),
+        });
         overtaker.filter(|&node| !self.calls.is_barred(node, action)).unwrap_or(parent)
     }
 

@@ -2,6 +2,7 @@
 
 mod apply;
 mod estimating;
+mod holdout;
 mod recording;
 mod selecting;
 
@@ -9,6 +10,7 @@ use std::sync::Arc;
 
 pub use self::estimating::Estimate;
 use self::estimating::Noisy;
+pub use self::holdout::{Holdout, Mean};
 use crate::actions::Actions;
 use crate::calls::Calls;
 use crate::error::{Error, Result};

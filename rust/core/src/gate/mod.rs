@@ -100,6 +100,7 @@ pub struct Gate {
     lanes: FxHashMap<String, Lane>,
     total: Account,
     room: Room,
+    kept_back: f64,
     progress: Progress,
     free_streak: u32,
     failing_problems: u32,
@@ -115,6 +116,7 @@ impl Gate {
             lanes: FxHashMap::default(),
             total: Account::default(),
             room: Room::default(),
+            kept_back: 0.0,
             progress: Progress::default(),
             free_streak: 0,
             failing_problems: 0,
@@ -182,7 +184,15 @@ impl Gate {
 
     fn funds(&self) -> Option<Funds> {
         let accounts = self.actions.iter().map(|it| (&it.account, it.overdue, it.queued));
-        self.limits.max_cost.is_finite().then(|| Funds::of(self.limits.max_cost, accounts))
+        self.limits
+            .max_cost
+            .is_finite()
+            .then(|| Funds::of(self.limits.max_cost - self.kept_back, accounts))
+    }
+
+    /// Sets aside money that no call may have, until this is called again.
+    pub fn keep_back(&mut self, money: f64) {
+        self.kept_back = money;
     }
 
     /// The limit that has been reached, counting the running calls as made.
@@ -325,7 +335,7 @@ impl Gate {
         let Limits { budget, max_cost, time_limit, .. } = self.limits;
         let calls_left = budget - f64::from(self.total.used());
         let committed = self.funds().map_or(0.0, |it| it.spent + it.expected);
-        let money_left = (max_cost - committed).max(0.0);
+        let money_left = (max_cost - self.kept_back - committed).max(0.0);
         // An infinite limit gives NaN, which `min` passes over.
         let shares =
             [calls_left / budget, money_left / max_cost, (self.deadline() - now) / time_limit];

@@ -8,6 +8,66 @@ const PLAIN_AGREEMENT: f64 = 2.0;
 const WIDEST_AGREEMENT: f64 = 3.5;
 const ROUNDING: f64 = 1e-9;
 
+/// What the leader's fresh scores are held against.
+pub enum Stored {
+    Scores(StoredScores),
+    Examples(StoredExamples),
+}
+
+impl Stored {
+    /// `None` if it takes another score to tell.
+    pub fn differ_from(&self, fresh: &[Option<f64>]) -> Option<bool> {
+        match self {
+            Self::Scores(scores) => scores.differ_from(fresh),
+            Self::Examples(examples) => examples.differ_from(fresh),
+        }
+    }
+}
+
+/// Some of the leader's examples with its merits on them, in the order that they are checked.
+pub struct StoredExamples {
+    /// The first are its best and its worst. If those come again, that is the whole check.
+    extremes: usize,
+    scores: Vec<(u32, f64)>,
+    noise: f64,
+}
+
+impl StoredExamples {
+    /// `None` if there are no scores.
+    pub fn new(scores: &[(u32, f64)], noise: f64) -> Option<Self> {
+        let by_merit = |one: &&(u32, f64), other: &&(u32, f64)| one.1.total_cmp(&other.1);
+        let mut checked = vec![*scores.iter().max_by(by_merit)?, *scores.iter().min_by(by_merit)?];
+        checked.dedup_by_key(|score| score.1);
+        let extremes = checked.len();
+        checked.extend(scores.iter().cycle().take(MOST_REPEATS));
+        Some(Self { extremes, scores: checked, noise })
+    }
+
+    pub fn example(&self, turn: usize) -> Option<u32> {
+        self.scores.get(turn).map(|score| score.0)
+    }
+
+    fn differ_from(&self, fresh: &[Option<f64>]) -> Option<bool> {
+        let pairs = || fresh.iter().zip(&self.scores).map(|(fresh, stored)| (*fresh, stored.1));
+        let is_same =
+            |(fresh, stored): (Option<f64>, f64)| fresh.is_some_and(|it| is_equal(it, stored));
+        if fresh.len() >= self.extremes && pairs().all(is_same) {
+            return Some(false);
+        }
+        if fresh.len() < self.scores.len() {
+            return None;
+        }
+        // The extremes were picked for their luck, so only the others are a fair sample.
+        let change = |(fresh, stored): (Option<f64>, f64)| Some(fresh? - stored);
+        let changes: Vec<f64> = pairs().skip(self.extremes).filter_map(change).collect();
+        let (count, deviation) = (changes.len() as f64, self.noise * std::f64::consts::SQRT_2);
+        let is_one_way = changes.iter().all(|&it| it > 0.0) || changes.iter().all(|&it| it < 0.0);
+        let shift = changes.iter().sum::<f64>().abs() / count.sqrt();
+        let scatter = (changes.iter().map(|it| it * it).sum::<f64>() / count).sqrt();
+        Some(is_one_way || shift.max(scatter) > WIDEST_AGREEMENT * deviation)
+    }
+}
+
 /// What was known of the leader. All numbers are merits.
 #[derive(Clone, Debug, Default)]
 pub struct StoredScores {

@@ -3,7 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::estimates::{CONTENDERS, Estimates};
-use super::worth::MOST_SCORES;
+use super::reliability::Reliability;
+use super::target::TARGET_SCORES;
+use super::worth::{FINAL_BAR, MOST_SCORES};
 use crate::ids::NodeId;
 
 /// The noise is probed once there are this many answers, with at most this share of the spending
@@ -21,17 +23,15 @@ const RESERVE_SHARE: f64 = 0.08;
 const RESERVE_PRICE_POWER: f64 = 0.1;
 const RESERVE_LENGTH_POWER: f64 = 0.2;
 /// For its price, a measurement must be worth this many times an answer. The bar is high at first,
-/// since a leader may yet be overtaken, and low at the end, when a new answer cannot be settled.
+/// since a leader may yet be overtaken.
 const EARLY_BAR: f64 = 2.0;
 const EARLY_BAR_PRICE_POWER: f64 = 0.5;
-const FINAL_BAR: f64 = 0.02;
 /// However clear its lead, the winner gets this share of the reserve, to sharpen its estimate.
 const WINNER_SHARE: f64 = 0.15;
-/// The scores wanted of the winner, of a leader that is far ahead of its parent or a node that is
-/// often refined, and at most of one that may have reached the target.
+/// The scores wanted of the winner, and of a leader that is far ahead of its parent or a node that
+/// is often refined.
 const WINNER_SCORES: f64 = 4.0;
 const TRUSTED_SCORES: f64 = 3.0;
-const TARGET_SCORES: f64 = 16.0;
 /// A node is often refined once it has this many children per score.
 const CHILDREN_PER_SCORE: f64 = 4.0;
 /// This many of the latest measurements are looked through for a tie to break.
@@ -74,7 +74,7 @@ pub struct Situation<'a> {
 }
 
 impl Situation<'_> {
-    fn running(&self, node: NodeId) -> Option<f64> {
+    pub(super) fn running(&self, node: NodeId) -> Option<f64> {
         (self.can_measure)(node).then(|| self.measuring.get(&node).map_or(0.0, |&it| it.into()))
     }
 
@@ -102,12 +102,16 @@ impl Situation<'_> {
 
 impl Estimates {
     pub fn decide(&self, situation: &Situation) -> Decision {
+        let can_measure =
+            |node| (situation.can_measure)(node) && !self.reliability.awaits_control(node);
+        let situation = &Situation { can_measure: &can_measure, ..*situation };
         let may_be_noisy = self.noise.is_some() || self.repeats() < self.proof_of_no_noise();
         let probes_owed = (REPEATS_TO_LEARN - self.repeats() as f64).max(0.0);
         let reserve = if may_be_noisy { situation.reserve(probes_owed) } else { situation.price };
         let is_final = situation.left < 1.0 + reserve - 1e-9;
         let node = self.ranked().next().and_then(|leader| {
             (self.confirmation(leader, situation))
+                .or_else(|| self.probation(leader, situation))
                 .or_else(|| self.probe(leader, situation, is_final))
                 .or_else(|| self.worthwhile(leader, situation, is_final))
         });
@@ -134,11 +138,22 @@ impl Estimates {
     /// The leader, while its scores suggest that it has reached the target.
     fn confirmation(&self, leader: NodeId, situation: &Situation) -> Option<NodeId> {
         let (target, scores) = (situation.target?, self.scores(leader));
-        let own_mean = self.noise.map_or(scores[0], |noise| noise.summarise(scores).mean);
+        let own_mean = self.noise.map_or(scores[0], |noise| noise.typical(scores));
         let is_wanted = own_mean >= target
             && situation.running(leader)? < CONFIRMING_AT_ONCE
             && self.scores_expected(leader, situation) < TARGET_SCORES;
         is_wanted.then_some(leader)
+    }
+
+    /// The leader, while it may be one that often fails. Where some do, a last answer that could
+    /// not be tested must not take its place.
+    fn probation(&self, leader: NodeId, situation: &Situation) -> Option<NodeId> {
+        let is_too_late = self.reliability.has_found_any()
+            && situation.is_last_chance_for(Reliability::measurements_to_clear());
+        let is_wanted = is_too_late || self.reliability.is_in_doubt(leader);
+        let has_room = situation.running(leader)? < CONFIRMING_AT_ONCE;
+        (is_wanted && has_room && self.scores_expected(leader, situation) < MOST_SCORES)
+            .then_some(leader)
     }
 
     /// A node to measure for the sake of learning the noise.

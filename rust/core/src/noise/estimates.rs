@@ -4,8 +4,11 @@ use std::collections::BTreeSet;
 
 use smallvec::SmallVec;
 
+use super::examples::ASSUMPTIONS;
 use super::lineage::Lineage;
 use super::readings::{Noise, Readings, median};
+use super::reliability::Reliability;
+use super::sheet::Sheet;
 use super::timeline::{Arrival, Position};
 use crate::calls::Measurement;
 use crate::history::Mark;
@@ -18,50 +21,66 @@ use crate::tree::Tree;
 pub const CONTENDERS: usize = 16;
 /// Equal ratings are often chance. It takes this many equal repeats to trust a coarse score, and
 /// the second to trust any other.
-const COARSE_PROOF: usize = 5;
+pub const COARSE_PROOF: usize = 5;
 const FINE_PROOF: usize = 2;
-/// A target is confirmed by this many measurements, and an estimate this many errors beyond it.
-const CONFIRMING_MEASUREMENTS: usize = 2;
-const CONFIRMING_ERRORS: f64 = 2.0;
 /// The pooled noise counts as this many scores, against a node's own scatter.
 const POOLED_NOISE_WEIGHT: f64 = 8.0;
 /// In units of the noise. It keeps every square finite.
-const FARTHEST: f64 = 1e15;
+pub const FARTHEST: f64 = 1e15;
 
 #[derive(Default)]
 pub struct Estimates {
-    position: Position,
+    pub(super) position: Position,
     /// By node: its first score, its estimate, and what policies are shown for it.
-    first: Vec<f64>,
+    pub(super) first: Vec<f64>,
     merit: Vec<f64>,
     shown: Vec<f64>,
-    ranking: BTreeSet<Ranked<NodeId>>,
+    /// An unreliable node has the lowest merit, and comes last among its equals.
+    ranking: BTreeSet<Ranked<(bool, NodeId)>>,
     /// The lowest and the highest of all scores.
-    bounds: Option<(f64, f64)>,
-    /// The median score at the last fit.
-    centre: f64,
+    pub(super) bounds: Option<(f64, f64)>,
+    /// The median score at the last fit, on the scale of the noise or of the sheet.
+    pub(super) centre: f64,
     pub(super) readings: Readings,
     pub(super) noise: Option<Noise>,
     pub(super) lineage: Lineage,
+    pub(super) reliability: Reliability,
+    /// With examples, it takes the place of `readings` and `noise`.
+    pub(super) sheet: Option<Sheet>,
+    /// With examples, the leader at the arrival of each answer.
+    pub(super) leaders: Vec<NodeId>,
+    /// With examples, the nodes that have met some and have no score yet.
+    pub(super) unscored: Vec<NodeId>,
+    has_missing_scores: bool,
 }
 
 impl Estimates {
+    /// `examples` is how many there are, if answers are scored on examples.
+    pub fn new(examples: Option<u32>) -> Self {
+        let mut estimates = Self { sheet: examples.map(Sheet::new), ..Self::default() };
+        if examples.is_some() {
+            estimates.lineage.assumptions = ASSUMPTIONS;
+        }
+        estimates
+    }
+
     /// Moves to a point of the history. It is cheap if that is a little ahead of the last one.
     pub fn move_to(&mut self, tree: &Tree, measured: &[Measurement], end: Mark) {
         if self.position.is_past(end) {
-            *self = Self::default();
+            *self = Self::new(self.sheet.as_ref().map(|sheet| sheet.examples() as u32));
         }
         let mut last = self.position;
         while last.advance(tree, measured, end).is_some() {}
         while let Some(arrival) = self.position.advance(tree, measured, end) {
-            let node = self.enter(tree, arrival);
-            if self.position.last_fit != last.last_fit {
+            let changed = self.enter(tree, arrival);
+            // A sheet's fits build on each other. Any other begins afresh.
+            if self.sheet.is_none() && self.position.last_fit != last.last_fit {
                 continue;
             }
-            if self.position.is_at_fit() {
+            if self.position.is_at_fit() || self.has_outgrown_fit() {
                 self.fit();
-            } else if scored(self.first[node.index()]).is_some() {
-                self.update(node);
+            } else {
+                changed.into_iter().for_each(|node| self.update(node));
             }
             for node in self.shown.len()..self.merit.len() {
                 self.shown.push(self.halfway(NodeId(node as u32)));
@@ -69,44 +88,97 @@ impl Estimates {
         }
     }
 
-    fn enter(&mut self, tree: &Tree, arrival: Arrival) -> NodeId {
-        let (node, merit) = match arrival {
+    /// Returns the scored nodes that it changes.
+    fn enter(&mut self, tree: &Tree, arrival: Arrival) -> SmallVec<[NodeId; 2]> {
+        let mut changed = SmallVec::new();
+        match arrival {
             Arrival::Answer(node) => {
-                let merit = tree.merit(node).filter(|_| node != NodeId::ROOT);
-                let is_scored = |parent: &NodeId| scored(self.first[parent.index()]).is_some();
-                self.lineage.push(merit.and(tree.parent(node)).filter(is_scored));
-                self.first.push(merit.unwrap_or(UNSCORED));
+                let merit =
+                    tree.merit(node).filter(|_| node != NodeId::ROOT && self.sheet.is_none());
+                if let Some(sheet) = &mut self.sheet {
+                    sheet.push_answer();
+                    self.leaders.extend(self.ranking.first().map(|leader| leader.tie.1));
+                }
+                self.lineage.push();
+                self.first.push(UNSCORED);
                 self.merit.push(UNSCORED);
-                (node, merit)
+                if let Some(merit) = merit {
+                    self.reliability.count_first_score();
+                    self.enter_score(tree, node, merit);
+                }
+                changed.push(node);
             }
-            Arrival::Measurement(node, merit) => {
-                self.readings.add(node, self.first[node.index()], merit);
-                (node, Some(merit))
+            Arrival::Measurement(Measurement { node, has_raised, .. })
+                if has_raised && self.reliability.awaits_control(node) => {}
+            Arrival::Measurement(Measurement { node, example, score, has_raised, end, .. }) => {
+                let merit = score.map(|score| tree.objective().merit(score));
+                match (&mut self.sheet, example, merit) {
+                    (Some(sheet), Some(example), _) => {
+                        if merit.is_none() && sheet.cells(node).is_empty() {
+                            self.unscored.push(node);
+                        }
+                        self.has_missing_scores |= merit.is_none();
+                        sheet.add(node, example, merit, end);
+                    }
+                    (None, None, Some(merit)) => {
+                        self.readings.add(node, self.first[node.index()], merit);
+                    }
+                    (None, None, None) => {}
+                    _ => return changed,
+                }
+                merit.into_iter().for_each(|merit| self.enter_score(tree, node, merit));
+                if self.has_missing_scores {
+                    let lowest = self.merit_if_missing(tree.objective());
+                    self.bounds = lowest.zip(self.bounds.map(|bounds| bounds.1));
+                }
+                // On an example, no score is merely the worst one.
+                let has_worked = if example.is_some() { !has_raised } else { merit.is_some() };
+                changed.extend(self.reliability.add(node, has_worked, has_raised));
+                changed.push(node);
             }
-        };
-        if let Some(merit) = merit {
-            let (lowest, highest) = self.bounds.unwrap_or((merit, merit));
-            self.bounds = Some((lowest.min(merit), highest.max(merit)));
         }
-        node
+        changed.retain(|node| self.is_scored(*node));
+        changed
+    }
+
+    fn enter_score(&mut self, tree: &Tree, node: NodeId, merit: f64) {
+        if !self.is_scored(node) {
+            self.first[node.index()] = merit;
+            self.unscored.retain(|&other| other != node);
+            let parent = tree.parent(node).filter(|&parent| self.is_scored(parent));
+            self.lineage.set_parent(node, parent);
+        }
+        let (lowest, highest) = self.bounds.unwrap_or((merit, merit));
+        self.bounds = Some((lowest.min(merit), highest.max(merit)));
+    }
+
+    pub(super) fn is_scored(&self, node: NodeId) -> bool {
+        !self.first[node.index()].is_nan()
     }
 
     fn fit(&mut self) {
-        self.noise = self.readings.noise();
         let scored_nodes = (0..).map(NodeId).zip(&self.first).filter(|(_, first)| !first.is_nan());
         let (nodes, firsts): (Vec<NodeId>, Vec<f64>) = scored_nodes.unzip();
-        self.centre = median(&firsts);
+        if nodes.is_empty() {
+            return;
+        }
+        if let (Some(sheet), Some(bounds)) = (&mut self.sheet, self.bounds) {
+            sheet.fit(bounds);
+            self.centre = median(&nodes.iter().map(|&it| sheet.evidence(it).0).collect::<Vec<_>>());
+        } else if let Some(noise) = self.readings.noise(&firsts) {
+            self.noise = Some(noise);
+            self.centre = noise.scale.place(median(&firsts));
+        }
         nodes.iter().for_each(|&node| self.pass_scores(node));
         self.lineage.fit(&nodes);
         nodes.iter().for_each(|&node| self.merit[node.index()] = self.estimate(node));
-        self.ranking =
-            nodes.iter().map(|&tie| Ranked { score: self.merit[tie.index()], tie }).collect();
+        self.ranking = nodes.iter().map(|&node| self.place_in_ranking(node)).collect();
         self.shown.clear();
     }
 
     /// Takes in one node's new score, between fits.
     fn update(&mut self, node: NodeId) {
-        if self.noise.is_none() {
+        if self.noise.is_none() && self.sheet.is_none() {
             return self.rank(node);
         }
         self.pass_scores(node);
@@ -122,6 +194,10 @@ impl Estimates {
     }
 
     fn pass_scores(&mut self, node: NodeId) {
+        if let Some(sheet) = &self.sheet {
+            let (count, mean) = self.evidence_on_examples(sheet, node);
+            return self.lineage.set_scores(node, count, mean);
+        }
         let Some(noise) = self.noise else { return };
         let own = noise.summarise(self.scores(node));
         let mean = ((own.mean - self.centre) / noise.deviation).clamp(-FARTHEST, FARTHEST);
@@ -130,22 +206,30 @@ impl Estimates {
 
     fn estimate(&self, node: NodeId) -> f64 {
         let scores = self.scores(node);
-        let (Some(noise), Some(mut bounds)) = (self.noise, self.bounds) else { return scores[0] };
+        let mut bounds = self.bounds.unwrap_or_default();
+        if self.reliability.is_unreliable(node) {
+            return bounds.0;
+        }
+        if let Some(sheet) = &self.sheet {
+            return self.mean_over_examples(sheet, node).max(bounds.0).min(bounds.1) + 0.0;
+        }
+        let Some(noise) = self.noise else { return scores[0] };
         // Six tens out of ten are a ten, whatever the node's relatives scored.
         if scores.len() > COARSE_PROOF {
             bounds =
                 scores.iter().fold((f64::MAX, f64::MIN), |all, &it| (all.0.min(it), all.1.max(it)));
         }
-        let estimate =
-            noise.summarise(scores).mean + noise.deviation * self.lineage.correction(node);
-        estimate.max(bounds.0).min(bounds.1) + 0.0
+        let place = noise.summarise(scores).mean + noise.deviation * self.lineage.correction(node);
+        noise.scale.merit(place).max(bounds.0).min(bounds.1) + 0.0
     }
 
     /// Between a node's estimate and the mean of its own scores. Estimates alone keep each child so
     /// near to its parent that a policy could not tell how often refining works.
     fn halfway(&self, node: NodeId) -> f64 {
         match (self.noise, self.merit(node)) {
-            (Some(noise), Some(merit)) => merit.midpoint(noise.summarise(self.scores(node)).mean),
+            (Some(noise), Some(merit)) if !self.reliability.is_unreliable(node) => {
+                merit.midpoint(noise.typical(self.scores(node)))
+            }
             _ => self.merit[node.index()],
         }
     }
@@ -153,9 +237,19 @@ impl Estimates {
     fn rank(&mut self, node: NodeId) {
         let merit = self.estimate(node);
         let earlier = std::mem::replace(&mut self.merit[node.index()], merit);
-        if merit != earlier {
-            self.ranking.remove(&Ranked { score: earlier, tie: node });
-            self.ranking.insert(Ranked { score: merit, tie: node });
+        let place = self.place_in_ranking(node);
+        if merit != earlier || !self.ranking.contains(&place) {
+            if !self.ranking.remove(&Ranked { score: earlier, tie: (false, node) }) {
+                self.ranking.remove(&Ranked { score: earlier, tie: (true, node) });
+            }
+            self.ranking.insert(place);
+        }
+    }
+
+    fn place_in_ranking(&self, node: NodeId) -> Ranked<(bool, NodeId)> {
+        Ranked {
+            score: self.merit[node.index()],
+            tie: (self.reliability.is_unreliable(node), node),
         }
     }
 
@@ -175,7 +269,7 @@ impl Estimates {
 
     /// The scored nodes, the best estimate first, and the earliest first among equals.
     pub fn ranked(&self) -> impl Iterator<Item = NodeId> {
-        self.ranking.iter().map(|ranked| ranked.tie)
+        self.ranking.iter().map(|ranked| ranked.tie.1)
     }
 
     /// A node's estimated merit. `None` for the root and for an unscored answer.
@@ -185,12 +279,15 @@ impl Estimates {
 
     /// Names the last fit, if there is noise. Until the next, `shown_merit` does not change.
     pub fn fit_id(&self) -> Option<u64> {
+        if self.sheet.is_some() {
+            return Some(self.position.repeats.into());
+        }
         self.position.last_fit.map(|(scores, _)| scores)
     }
 
     /// What policies take for a node's merit, as of the last fit or of its arrival.
     pub fn shown_merit(&self, node: NodeId) -> Option<f64> {
-        scored(self.shown[node.index()])
+        if self.sheet.is_some() { self.merit(node) } else { scored(self.shown[node.index()]) }
     }
 
     /// The leader, if it has passed this node since policies were shown the two.
@@ -200,9 +297,9 @@ impl Estimates {
         (was_behind && self.halfway(leader) > self.halfway(node)).then_some(leader)
     }
 
-    /// How often a node was scored again, after its first score.
+    /// How often a node was scored again, after its first score, or how many examples it has met.
     pub fn measurements(&self, node: NodeId) -> usize {
-        self.scores(node).len() - 1
+        self.sheet.as_ref().map_or(self.scores(node).len() - 1, |sheet| sheet.cells(node).len())
     }
 
     /// The standard error of a node's estimate. `None` until the noise is known.
@@ -210,7 +307,10 @@ impl Estimates {
     /// It is that of the node's own scores. Relatives make the estimate better than that when the
     /// model of the tree is right, and this margin keeps it honest when the model is not.
     pub fn error(&self, node: NodeId) -> Option<f64> {
-        self.merit(node)?;
+        let merit = self.merit(node)?;
+        if let Some(sheet) = &self.sheet {
+            return Some(sheet.distance(sheet.error(node)));
+        }
         let Some(noise) = self.noise else {
             return (self.repeats() >= self.proof_of_no_noise()).then_some(0.0);
         };
@@ -220,7 +320,8 @@ impl Estimates {
             (POOLED_NOISE_WEIGHT + own.scatter.max(freedom)) / (POOLED_NOISE_WEIGHT + freedom);
         // As Student's t does, this allows for a noise that is itself learnt from few repeats.
         let doubt = 1.0 + 2.0 / self.repeats() as f64;
-        Some((noise.deviation * doubt * (variance / own.count).sqrt()).min(f64::MAX))
+        let error = noise.deviation * doubt * (variance / own.count).sqrt();
+        Some((error.min(f64::MAX) * noise.scale.step(merit)).min(f64::MAX))
     }
 
     /// How many equal repeats show that there is no noise. Round or tied scores are coarse.
@@ -229,19 +330,5 @@ impl Estimates {
         let is_round = |score: f64| (score * 100.0 - (score * 100.0).round()).abs() < 1e-9;
         let has_tie = best().zip(best().skip(1)).any(|(one, next)| one == next);
         if has_tie || best().take(1).all(is_round) { COARSE_PROOF } else { FINE_PROOF }
-    }
-
-    /// Whether measurements show that the best node reaches this merit.
-    pub fn confirms(&self, target: f64) -> bool {
-        let Some(best) = self.ranked().next() else { return false };
-        let (merit, measurements) = (self.merit[best.index()], self.measurements(best));
-        if self.noise.is_none() {
-            return merit >= target && measurements >= self.proof_of_no_noise();
-        }
-        let is_clear = |error| merit - CONFIRMING_ERRORS * error >= target;
-        // A target at the top of the scale can be met, but never cleared.
-        let is_unanimous = || self.scores(best).iter().all(|&score| score >= target);
-        (measurements >= CONFIRMING_MEASUREMENTS && self.error(best).is_some_and(is_clear))
-            || (measurements >= COARSE_PROOF && is_unanimous())
     }
 }

@@ -13,17 +13,30 @@ use crate::ids::NodeId;
 /// breakthrough or a wreck. Its step is widened to fit, so that its own scores speak for it.
 const BREAKTHROUGH: f64 = 3.0;
 const WRECK: f64 = 2.0;
-/// What is expected of a refinement before any is seen. Its variance is a share of the drafts'.
-const PRIOR_HERITABILITY: f64 = 0.85;
+/// The variance expected of a refinement before any is seen, as a share of the drafts'.
 const PRIOR_STEP_SHARE: f64 = 0.2;
 /// The median size of a standard normal variable.
 const MEDIAN_DEVIATION: f64 = 0.6745;
-/// Real qualities meet ceilings, which a normal step does not. Estimates are lowered by this many
-/// of their deviations, so that the winner's is about right with a ceiling or without.
-const CEILING_ALLOWANCE: f64 = 0.3;
 const FITTING_ROUNDS: usize = 6;
 /// Between fits, a new score reaches this many nodes: its own, and the nearest ancestors.
 const NODES_TOLD: usize = 6;
+
+#[derive(Clone, Copy)]
+pub struct Assumptions {
+    /// How much of its parent's quality a refinement keeps, and the precision of that belief.
+    pub heritability: f64,
+    pub heritability_precision: f64,
+    /// Real qualities meet ceilings, which a normal step does not. Estimates are lowered by this
+    /// many of their deviations, so that the winner's is about right with a ceiling or without.
+    pub ceiling_allowance: f64,
+}
+
+impl Default for Assumptions {
+    /// Tuned on `benches/noise.py`.
+    fn default() -> Self {
+        Self { heritability: 0.85, heritability_precision: 10.0, ceiling_allowance: 0.3 }
+    }
+}
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Normal {
@@ -91,14 +104,20 @@ pub struct Lineage {
     members: Vec<Member>,
     /// Of drafts, and of refinements.
     pub origins: [Origin; 2],
+    has_mostly_drafts: bool,
+    pub assumptions: Assumptions,
     /// The standard deviation of all the scores, outliers aside.
     pub spread: f64,
 }
 
 impl Lineage {
+    pub fn push(&mut self) {
+        self.members.push(Member::default());
+    }
+
     /// Both the node and `parent`, if one is given, must have a score.
-    pub fn push(&mut self, parent: Option<NodeId>) {
-        self.members.push(Member { parent, ..Member::default() });
+    pub fn set_parent(&mut self, node: NodeId, parent: Option<NodeId>) {
+        self.members[node.index()].parent = parent;
         if let Some(parent) = parent {
             self.members[parent.index()].children += 1;
         }
@@ -122,12 +141,18 @@ impl Lineage {
     /// How far the node's estimate lies above the mean of its own scores.
     pub fn correction(&self, node: NodeId) -> f64 {
         let Normal { mean, variance } = self.posterior(node);
-        mean - CEILING_ALLOWANCE * variance.sqrt() - self.members[node.index()].own.mean()
+        mean - self.assumptions.ceiling_allowance * variance.sqrt()
+            - self.members[node.index()].own.mean()
     }
 
     pub fn is_outlier(&self, node: NodeId) -> bool {
         let member = &self.members[node.index()];
         member.widened > self.origin(member).variance
+    }
+
+    /// How most answers have come about.
+    pub fn usual_origin(&self) -> Origin {
+        self.origins[usize::from(!self.has_mostly_drafts)]
     }
 
     fn origin(&self, member: &Member) -> Origin {
@@ -186,6 +211,9 @@ impl Lineage {
     pub fn fit(&mut self, nodes: &[NodeId]) {
         let priors = self.priors(nodes);
         self.origins = priors;
+        let drafts =
+            nodes.iter().filter(|node| self.members[node.index()].parent.is_none()).count();
+        self.has_mostly_drafts = 2 * drafts > nodes.len() + 1;
         // The first sweep goes down, so that a wreck is known for one before its parent hears of it.
         for &node in nodes {
             let member = &mut self.members[node.index()];
@@ -201,8 +229,9 @@ impl Lineage {
                 regressions[kind].add(&self.origins[kind], &surprise);
             }
             if round < FITTING_ROUNDS {
-                self.origins =
-                    [0, 1].map(|it| regressions[it].improve(&self.origins[it], &priors[it]));
+                let precision = self.assumptions.heritability_precision;
+                self.origins = [0, 1]
+                    .map(|it| regressions[it].improve(&self.origins[it], &priors[it], precision));
             }
         }
     }
@@ -221,7 +250,7 @@ impl Lineage {
         self.spread = spread;
         [
             Origin { offset: 0.0, heritability: 0.0, variance: drafts },
-            Origin { offset: 0.0, heritability: PRIOR_HERITABILITY, variance },
+            Origin { offset: 0.0, heritability: self.assumptions.heritability, variance },
         ]
     }
 }

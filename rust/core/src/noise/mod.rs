@@ -5,14 +5,23 @@
 mod change;
 mod decision;
 mod estimates;
+mod examples;
 mod lineage;
 mod origin;
+mod race;
 mod readings;
+mod reliability;
+mod ring;
+mod scale;
+mod sheet;
+mod target;
 #[cfg(test)]
 mod tests;
 mod timeline;
 mod worth;
 
-pub use change::StoredScores;
+pub use change::{Stored, StoredExamples, StoredScores};
 pub use decision::{Decision, Situation};
 pub use estimates::Estimates;
+pub use race::Race;
+pub use ring::Ring;

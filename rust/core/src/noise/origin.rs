@@ -1,10 +1,8 @@
 //! How drafts and refinements come about, and how that is learnt. Qualities are in noise units.
 
-/// The priors' weights: in answers for the offset and the variance, and as a precision for the
-/// heritability.
+/// The priors' weights, in answers.
 const OFFSET_WEIGHT: f64 = 0.5;
 const VARIANCE_WEIGHT: f64 = 1.0;
-const HERITABILITY_PRECISION: f64 = 10.0;
 
 /// An answer's quality is `offset + heritability * its parent's`, plus a normal step.
 #[derive(Clone, Copy, Debug, Default)]
@@ -64,16 +62,16 @@ impl Regression {
     }
 
     /// One step from `now` towards the most probable origin.
-    pub fn improve(&self, now: &Origin, prior: &Origin) -> Origin {
+    pub fn improve(&self, now: &Origin, prior: &Origin, heritability_precision: f64) -> Origin {
         let offset_precision = OFFSET_WEIGHT / prior.variance.max(1.0);
         let in_offset = self.curvature[0] + offset_precision;
         let (mixed, in_heritability) =
-            (self.curvature[1], self.curvature[2] + HERITABILITY_PRECISION);
+            (self.curvature[1], self.curvature[2] + heritability_precision);
         let offset_pull = self.gradient[0] + offset_precision * (prior.offset - now.offset);
         let heritability_pull =
-            self.gradient[1] + HERITABILITY_PRECISION * (prior.heritability - now.heritability);
+            self.gradient[1] + heritability_precision * (prior.heritability - now.heritability);
         let turn = (heritability_pull - mixed * offset_pull / in_offset)
-            / (in_heritability - mixed * mixed / in_offset).max(HERITABILITY_PRECISION);
+            / (in_heritability - mixed * mixed / in_offset).max(heritability_precision);
         let heritability = (now.heritability + turn).clamp(0.0, 1.0);
         Origin {
             offset: now.offset

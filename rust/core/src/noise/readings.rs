@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::scale::Scale;
 use crate::ids::NodeId;
 
 /// The noise is learnt from this many of the latest repeats, since it may change as scores do.
@@ -19,18 +20,17 @@ const WILD_CHANGE: f64 = 8.0;
 pub struct Readings {
     /// Only the nodes that were measured again. The first score comes first.
     by_node: FxHashMap<NodeId, Vec<f64>>,
-    /// By repeat: its node, and its distance from the score before over the square root of two.
+    /// By repeat: its node, and the score before with its own.
     nodes: Vec<NodeId>,
-    changes: Vec<f64>,
+    pairs: Vec<(f64, f64)>,
 }
 
 impl Readings {
     pub fn add(&mut self, node: NodeId, first: f64, merit: f64) {
         let scores = self.by_node.entry(node).or_insert_with(|| vec![first]);
-        let change = (merit - scores[scores.len() - 1]).abs().min(f64::MAX);
+        self.pairs.push((scores[scores.len() - 1], merit));
         scores.push(merit);
         self.nodes.push(node);
-        self.changes.push(change * std::f64::consts::FRAC_1_SQRT_2);
     }
 
     pub fn of(&self, node: NodeId) -> Option<&[f64]> {
@@ -42,16 +42,35 @@ impl Readings {
         &self.nodes
     }
 
+    /// How many nodes were measured again.
+    pub fn tested(&self) -> usize {
+        self.by_node.len()
+    }
+
+    /// The latest repeats, each with its node.
+    pub fn recent(&self) -> impl Iterator<Item = (NodeId, f64)> {
+        let merits = self.pairs.iter().map(|pair| pair.1);
+        self.nodes.iter().copied().zip(merits).rev().take(RECENT_REPEATS)
+    }
+
     /// `None` while every node has always had the same score.
-    pub fn noise(&self) -> Option<Noise> {
-        let last_move = self.changes.iter().rposition(|&change| change > 0.0)?;
-        let recent = &self.changes[last_move.saturating_sub(RECENT_REPEATS)..];
+    pub fn noise(&self, firsts: &[f64]) -> Option<Noise> {
+        let last_move = self.pairs.iter().rposition(|(before, after)| before != after)?;
+        let pairs = &self.pairs[last_move.saturating_sub(RECENT_REPEATS)..];
+        let scale = Scale::of(firsts, pairs);
+        let change = |&(before, after): &(f64, f64)| {
+            let distance = (scale.place(after) - scale.place(before)).abs();
+            let least = if before == after { 0.0 } else { f64::MIN_POSITIVE };
+            distance.clamp(least, f64::MAX) * std::f64::consts::FRAC_1_SQRT_2
+        };
+        let recent: Vec<f64> = pairs.iter().map(change).collect();
         let moves: Vec<f64> = recent.iter().copied().filter(|&change| change > 0.0).collect();
         let usual_move = median(&moves);
         let tame = recent.iter().map(|change| change / usual_move).filter(|&it| it < WILD_CHANGE);
         let squares: f64 = tame.clone().map(|size| size.min(FAR_CHANGE).powi(2)).sum();
         let ratio = (squares / tame.count() as f64).sqrt();
         Some(Noise {
+            scale,
             deviation: (usual_move * ratio).clamp(f64::MIN_POSITIVE, f64::MAX),
             coarseness: ratio.recip().max(1.0),
         })
@@ -60,7 +79,8 @@ impl Readings {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Noise {
-    /// The standard deviation of one score.
+    pub scale: Scale,
+    /// The standard deviation of one score, on that scale.
     pub deviation: f64,
     /// Coarse scores seldom move, and when they do a whole step is no outlier.
     coarseness: f64,
@@ -70,6 +90,7 @@ pub struct Noise {
 #[derive(Clone, Copy, Debug)]
 pub struct Summary {
     pub count: f64,
+    /// On the noise's scale.
     pub mean: f64,
     /// The sum of squared deviations from the mean, in units of the noise.
     pub scatter: f64,
@@ -78,8 +99,14 @@ pub struct Summary {
 }
 
 impl Noise {
+    /// The mean of some scores, but for the wild ones.
+    pub fn typical(&self, scores: &[f64]) -> f64 {
+        self.scale.merit(self.summarise(scores).mean)
+    }
+
     pub fn summarise(&self, scores: &[f64]) -> Summary {
-        let centre = median(scores);
+        let scores: SmallVec<[f64; 32]> = scores.iter().map(|&it| self.scale.place(it)).collect();
+        let centre = median(&scores);
         let offsets = || scores.iter().map(|score| (score - centre) / self.deviation);
         let (far, wild) = (FAR_SCORE * self.coarseness, WILD_SCORE * self.coarseness);
         let is_split = offsets().all(|offset| offset.abs() > wild);

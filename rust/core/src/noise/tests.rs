@@ -22,7 +22,8 @@ fn propagation_finds_the_most_probable_qualities() {
     for &node in &nodes {
         let parent = (node.0 > 3).then(|| NodeId(below(node.0, rng)));
         let (count, mean) = (f64::from(1 + below(4, rng)), uniform(rng) - 0.5);
-        lineage.push(parent);
+        lineage.push();
+        lineage.set_parent(node, parent);
         lineage.set_scores(node, count, mean);
         rows.push((parent, count, mean));
     }
@@ -58,7 +59,14 @@ fn a_search_has_the_same_estimates_however_it_is_read() {
             let (node, score) =
                 (NodeId(below(tree.size(), rng)), (2.0 * normal(rng)).round() + 0.0);
             if node != NodeId::ROOT && tree.merit(node).is_some() && uniform(rng) < 0.4 {
-                measured.push(Measurement { node, score, tree_size: tree.size() });
+                measured.push(Measurement {
+                    node,
+                    example: None,
+                    score: Some(score),
+                    has_raised: false,
+                    end: 0,
+                    tree_size: tree.size(),
+                });
             } else {
                 tree.push(node, None, if uniform(rng) < 0.1 { UNSCORED } else { score }, None);
             }

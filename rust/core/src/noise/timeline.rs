@@ -9,12 +9,12 @@ use crate::ids::NodeId;
 use crate::tree::Tree;
 
 /// A fit is due once all scores, or else the repeats, have grown by one part in this many.
-const GROWTH_OF_SCORES: u64 = 12;
+pub const GROWTH_OF_SCORES: u64 = 12;
 const GROWTH_OF_REPEATS: u64 = 2;
 
 pub enum Arrival {
     Answer(NodeId),
-    Measurement(NodeId, f64),
+    Measurement(Measurement),
 }
 
 /// The default stands before the root.
@@ -43,12 +43,11 @@ impl Position {
     pub fn advance(&mut self, tree: &Tree, measured: &[Measurement], end: Mark) -> Option<Arrival> {
         let next = measured[..end.measurements as usize].get(self.repeats as usize);
         let (arrival, shows_noise) = match next.filter(|it| it.tree_size <= self.nodes) {
-            Some(&Measurement { node, score, .. }) => {
+            Some(&measurement) => {
                 self.repeats += 1;
-                (
-                    Arrival::Measurement(node, tree.objective().merit(score)),
-                    score != tree.score(node),
-                )
+                let Measurement { node, example, score, .. } = measurement;
+                let is_news = |score| example.is_some() || score != tree.score(node);
+                (Arrival::Measurement(measurement), score.is_some_and(is_news))
             }
             None if self.nodes < end.nodes => {
                 self.nodes += 1;

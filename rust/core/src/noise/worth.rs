@@ -4,6 +4,7 @@
 //! the winner where several would, so each call is valued as part of a short run of them.
 
 use super::estimates::{CONTENDERS, Estimates};
+use super::readings::Noise;
 use crate::ids::NodeId;
 use crate::stats::first_max;
 
@@ -11,13 +12,15 @@ use crate::stats::first_max;
 const LEADER_WEIGHT: f64 = 1.5;
 /// The error of this many scores is a sixteenth of the noise. The cap bounds the work per score.
 pub const MOST_SCORES: f64 = 256.0;
+/// At the end a new answer cannot be settled, so a measurement need only have this share of its worth.
+pub const FINAL_BAR: f64 = 0.02;
 /// The numbers of measurements that might follow a new answer.
 const FOLLOW_UPS: [f64; 3] = [0.0, 2.0, 6.0];
 /// However stalled a search of n answers looks, the next is worth this many spreads over n.
 const BREAKTHROUGH_WORTH: f64 = 0.3;
 
 /// The mean of `max(0, x - gap)`, where x is normal around zero.
-fn expected_excess(gap: f64, deviation: f64) -> f64 {
+pub fn expected_excess(gap: f64, deviation: f64) -> f64 {
     let z = gap / deviation;
     let density = (-0.5 * z * z).exp() / std::f64::consts::TAU.sqrt();
     let tail = 0.5 * libm::erfc(z * std::f64::consts::FRAC_1_SQRT_2);
@@ -25,7 +28,7 @@ fn expected_excess(gap: f64, deviation: f64) -> f64 {
 }
 
 /// How far `count` scores are expected to move a belief with this variance.
-fn movement(variance: f64, count: f64) -> f64 {
+pub fn movement(variance: f64, count: f64) -> f64 {
     variance / (variance + count.recip()).sqrt()
 }
 
@@ -37,7 +40,7 @@ impl Estimates {
         running: impl Fn(NodeId) -> Option<f64>,
         affordable: f64,
     ) -> Option<(NodeId, f64)> {
-        let deviation = self.noise?.deviation;
+        let Noise { scale, deviation, .. } = self.noise?;
         let mut merits = self.ranked().filter_map(|node| self.merit(node));
         let (best, second) = (merits.next()?, merits.next());
         let worths = self.ranked().take(CONTENDERS).enumerate().filter_map(|(place, node)| {
@@ -48,7 +51,7 @@ impl Estimates {
             } else {
                 (self.merit(node)?, 1.0)
             };
-            let gap = (best - rival) / deviation;
+            let gap = (scale.place(best) - scale.place(rival)) / deviation;
             let variance = (self.lineage.posterior(node).variance.recip() + running).recip();
             // About as many scores as it takes to close the gap, or half of those that are left.
             let count = (gap / variance).powi(2).min(0.5 * affordable).max(1.0);

@@ -27,7 +27,16 @@ pub(super) struct Reviews {
 impl Run {
     /// Lets a problem that was just added score its answers again.
     pub fn allow_measuring(&mut self, index: usize, engine: &mut Engine) {
-        let rescoring = Rescoring::resume(engine, self.gate.lane(MEASURING_ACTION));
+        let rescoring = Rescoring::new(self.gate.lane(MEASURING_ACTION));
+        self.start_reviewing(index, engine, rescoring);
+    }
+
+    pub(super) fn start_reviewing(
+        &mut self,
+        index: usize,
+        engine: &mut Engine,
+        rescoring: Rescoring,
+    ) {
         self.problems[index].rescoring = Some(rescoring.into());
         self.problems[index].check_target(engine, None);
         self.choice.refresh(index, &self.problems[index]);
@@ -60,13 +69,12 @@ impl Run {
     }
 
     /// A problem to pass to `measure`. Ask until there is none, and only then `choose`.
-    pub fn next_to_review(&mut self, now: f64) -> Option<usize> {
+    pub fn next_to_review(&mut self) -> Option<usize> {
         // Every problem gets its first call before any is measured.
         let has_had_round =
             || self.problems.len() == 1 || self.gate.total().used() as usize >= self.problems.len();
         let has_room = || self.gate.has_room() || self.gate.has_room_to_score();
-        let may_start = || has_room() && self.gate.limit_reached(now).is_none();
-        if self.reviews.due.is_empty() || !may_start() || !has_had_round() {
+        if self.reviews.due.is_empty() || !has_room() || !has_had_round() {
             return None;
         }
         self.reviews.due.pop_front()
@@ -85,9 +93,12 @@ impl Run {
         let (goal, is_stopped) = (problem.goal, problem.stop().is_some());
         let Some(rescoring) = &mut problem.rescoring else { return Ok(None) };
         (rescoring.is_due, rescoring.is_held_up) = (false, false);
+        if rescoring.examining.is_some() {
+            return self.examine(index, engine, at, now);
+        }
         let mut lanes = Lanes::from_elem(rescoring.lane, 1);
         self.gate.keep_affordable(&mut lanes);
-        if is_stopped || lanes.is_empty() {
+        if is_stopped || self.gate.limit_reached(now).is_some() || lanes.is_empty() {
             return Ok(None);
         }
         let decision = rescoring.decide(engine, &self.gate, goal, sharers, now);

@@ -4,6 +4,7 @@
 
 mod choice;
 mod ending;
+mod examining;
 mod learning;
 mod measuring;
 mod problem;
@@ -16,6 +17,7 @@ use smallvec::SmallVec;
 
 use self::choice::{ProblemChoice, Turns};
 pub use self::ending::Ending;
+pub use self::examining::Failure;
 use self::measuring::Reviews;
 pub use self::problem::{Goal, Problem};
 pub use self::rescoring::MEASURING_ACTION;
@@ -262,6 +264,9 @@ impl Run {
             if scorer.is_behind() && problem.stop() == Some(Stop::Scoring) {
                 return self.scoring_stop(false, now);
             }
+        }
+        if problem.rescoring.as_ref().is_some_and(|it| it.examining.is_some() && it.is_held_up) {
+            return self.scoring_stop(false, now);
         }
         let stop = match (problem.stop(), gate.limit_reached(now)) {
             (Some(Stop::Scoring), shared) => return shared,

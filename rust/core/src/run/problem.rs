@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::examining::Examining;
 use super::rescoring::Rescoring;
 use super::scorer::{Scorer, Validity};
 use crate::calls::{CallEnd, CallStatus, Purpose, Receipt};
@@ -29,6 +30,8 @@ pub struct Problem {
     pub used: u32,
     pub running: u32,
     pub is_solved: bool,
+    /// With examples, the limit at which the search made way for its holdout.
+    pub closed_by: Option<Stop>,
     /// It can start nothing until some call ends.
     pub is_waiting: bool,
     pub patience: Patience,
@@ -86,6 +89,7 @@ impl Problem {
             used: calls.total().used(),
             running: 0,
             is_solved: false,
+            closed_by: None,
             is_waiting: false,
             patience: Patience::default(),
             unfinished,
@@ -119,6 +123,10 @@ impl Problem {
             || self.scorer.as_ref().is_some_and(|it| it.patience.keeps_failing())
     }
 
+    pub(super) fn examining(&mut self) -> Option<&mut Examining> {
+        self.rescoring.as_mut()?.examining.as_mut()
+    }
+
     pub fn validity(&self) -> Validity {
         self.scorer.as_ref().map_or(Validity::Valid, |scorer| scorer.validity())
     }
@@ -150,6 +158,8 @@ impl Problem {
         let scoring = self.scorer.as_ref().and_then(|scorer| scorer.stop(self.running));
         if self.scorer.as_ref().is_some_and(|scorer| scorer.is_behind()) {
             scoring
+        } else if self.closed_by.is_some() {
+            self.closed_by
         } else if self.is_solved {
             Some(Stop::TargetScore)
         } else if f64::from(self.used) >= self.goal.budget {

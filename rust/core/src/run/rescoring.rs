@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Goal;
+use super::examining::Examining;
 use crate::calls::{Account, CallStatus, Purpose};
 use crate::engine::Engine;
 use crate::gate::{Gate, Lane, Patience};
@@ -14,22 +15,20 @@ pub const MEASURING_ACTION: &str = "rescore";
 /// A measurement's price, in answers, until one has been paid for, and the least that it counts as.
 const ASSUMED_PRICE: f64 = 0.5;
 const LOWEST_PRICE: f64 = 0.05;
-/// A node is left alone after this many measurements in a row give no score, and all nodes are
-/// after the second.
-const MISSES_PER_NODE: u32 = 2;
+/// Measuring ends after this many in a row have given no score.
 const MISSES_IN_ALL: u32 = 16;
 
 /// The time that calls of one kind have taken in this run.
 #[derive(Clone, Copy, Default)]
-struct Stopwatch {
+pub(super) struct Stopwatch {
     /// The sum of the ends, minus that of the starts.
     balance: f64,
-    running: u32,
+    pub running: u32,
     ended: u32,
 }
 
 impl Stopwatch {
-    fn mean(&self, now: f64) -> Option<f64> {
+    pub fn mean(&self, now: f64) -> Option<f64> {
         let seconds = self.balance + f64::from(self.running) * now;
         (self.ended > 0 && seconds > 0.0).then(|| seconds / f64::from(self.ended))
     }
@@ -51,34 +50,28 @@ pub struct Rescoring {
     /// It keeps what is left for a measurement that cannot start yet.
     pub is_held_up: bool,
     pub patience: Patience,
-    running: FxHashMap<NodeId, u32>,
-    misses: FxHashMap<NodeId, u32>,
+    /// `None` unless its measurements are examples.
+    pub(super) examining: Option<Examining>,
+    pub(super) running: FxHashMap<NodeId, u32>,
     misses_in_all: u32,
-    answer_time: Stopwatch,
-    measuring_time: Stopwatch,
+    pub(super) answer_time: Stopwatch,
+    pub(super) measuring_time: Stopwatch,
 }
 
 impl Rescoring {
-    pub fn resume(engine: &Engine, lane: Lane) -> Self {
-        let (mut rescoring, calls) = (Self { lane, ..Self::default() }, engine.calls());
-        for end in calls.ends() {
-            // The user may have repaired the function, so its failures are forgotten.
-            if calls.start(end.call).purpose == Purpose::Measure && end.status.is_answer() {
-                rescoring.count_miss(calls.start(end.call).parent, end.status);
-            }
-        }
-        Self { misses_in_all: 0, ..rescoring }
+    pub fn new(lane: Lane) -> Self {
+        Self { lane, ..Self::default() }
     }
 
     fn stopwatch(&mut self, purpose: Purpose) -> &mut Stopwatch {
-        if purpose == Purpose::Measure { &mut self.measuring_time } else { &mut self.answer_time }
+        if purpose.is_proposal() { &mut self.answer_time } else { &mut self.measuring_time }
     }
 
     pub fn start(&mut self, node: NodeId, purpose: Purpose, now: f64) {
         let stopwatch = self.stopwatch(purpose);
         stopwatch.balance -= now;
         stopwatch.running += 1;
-        if purpose == Purpose::Measure {
+        if !purpose.is_proposal() {
             *self.running.entry(node).or_default() += 1;
         }
     }
@@ -89,7 +82,7 @@ impl Rescoring {
         stopwatch.balance += now;
         stopwatch.running -= 1;
         stopwatch.ended += u32::from(status.success().is_some());
-        if purpose != Purpose::Measure {
+        if purpose.is_proposal() {
             return;
         }
         self.running.entry(node).and_modify(|count| *count -= 1);
@@ -99,17 +92,7 @@ impl Rescoring {
             Some(false) => self.patience.failed(),
             None => return,
         }
-        self.count_miss(node, status);
-    }
-
-    fn count_miss(&mut self, node: NodeId, status: CallStatus) {
-        if status == CallStatus::Ok {
-            self.misses.remove(&node);
-            self.misses_in_all = 0;
-        } else {
-            *self.misses.entry(node).or_default() += 1;
-            self.misses_in_all += 1;
-        }
+        self.misses_in_all = if status == CallStatus::Ok { 0 } else { self.misses_in_all + 1 };
     }
 
     /// `sharers` is how many problems share the run's limits.
@@ -131,10 +114,7 @@ impl Rescoring {
         let price = price.unwrap_or(ASSUMED_PRICE).max(LOWEST_PRICE);
         let target = goal.target_score.map(|score| engine.tree().objective().merit(score));
         let (estimates, calls) = engine.estimates_and_calls(engine.mark());
-        let can_measure = |node| {
-            self.misses.get(&node).is_none_or(|&misses| misses < MISSES_PER_NODE)
-                && !calls.is_barred(node, action)
-        };
+        let can_measure = |node| !calls.is_barred(node, action);
         estimates.decide(&Situation {
             price,
             spent: f64::from(all.used() - measuring.used()) + price * f64::from(measuring.used()),

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::gate::{Patience, Stop};
 use crate::history::Event;
 use crate::ids::{CallIndex, NodeId};
-use crate::noise::StoredScores;
+use crate::noise::{Stored, StoredExamples, StoredScores};
 
 /// After this many failures on the leader, the scorer is tried on another answer.
 const FAILURES_ON_LEADER: u32 = 2;
@@ -25,6 +25,8 @@ pub struct Declaration {
     pub foreign_actions: Vec<String>,
     /// Whether it takes answers that have no score, as a function for measuring again need not.
     pub takes_any_answer: bool,
+    /// Whether the stored scores were given on other examples, or on none.
+    pub has_new_examples: bool,
     /// The waiting answers that are at hand.
     pub waiting: Vec<CallIndex>,
 }
@@ -44,7 +46,7 @@ struct Check {
     leader: NodeId,
     /// If the scorer fails on the leader and works on this one, it has changed.
     runner_up: Option<NodeId>,
-    stored: StoredScores,
+    stored: Stored,
     fresh: Vec<Option<f64>>,
     failures: u32,
 }
@@ -91,14 +93,18 @@ impl Scorer {
         let nodes = own_nodes(engine, &declared);
         let stored = engine.history().scorer_settings();
         let is_declared = !stored.is_empty() && !scorer.settings.is_empty();
-        if is_declared && stored != scorer.settings {
+        let has_scores = !engine.calls().starts().is_empty();
+        if (is_declared && stored != scorer.settings) || (declared.has_new_examples && has_scores) {
             scorer.retire(engine, &nodes)?;
         } else if !is_declared || is_free(engine) {
             scorer.check = check_of(engine, &nodes);
         }
         if declared.takes_any_answer {
-            let is_unscored_start =
-                |&&node: &&NodeId| engine.tree().merit(node).is_none() && !was_judged(engine, node);
+            // With examples, the score that a start was given says nothing of any one of them.
+            let has_examples = engine.calls().example_sets().is_some();
+            let is_unscored_start = |&&node: &&NodeId| {
+                (has_examples || engine.tree().merit(node).is_none()) && !was_judged(engine, node)
+            };
             let starts: Vec<_> = nodes.iter().filter(is_unscored_start).copied().collect();
             if !starts.is_empty() {
                 engine.apply(&Event::Retire(starts.into()))?;
@@ -147,6 +153,12 @@ impl Scorer {
         let anew = self.lacking.front().filter(|_| !self.patience.is_in_doubt());
         let first = |&call: &CallIndex| (Role::First(call), engine.calls().start(call).parent);
         anew.map(|&node| (Role::Anew, node)).or_else(|| self.backlog.front().map(first))
+    }
+
+    pub fn example_to_check(&self) -> Option<u32> {
+        let check = self.check.as_ref()?;
+        let Stored::Examples(examples) = &check.stored else { return None };
+        examples.example(check.fresh.len())
     }
 
     /// Takes what `next` gave.
@@ -289,14 +301,25 @@ fn check_of(engine: &mut Engine, nodes: &[NodeId]) -> Option<Check> {
     if engine.calls().starts().is_empty() {
         return None;
     }
+    let stored = stored_scores(engine, leader, nodes.len() as u32)?;
+    Some(Check { nodes: nodes.to_vec(), leader, runner_up, stored, fresh: Vec::new(), failures: 0 })
+}
+
+fn stored_scores(engine: &mut Engine, leader: NodeId, rivals: u32) -> Option<Stored> {
+    if engine.calls().example_sets().is_some() {
+        let estimates = engine.estimates(engine.mark());
+        let met = estimates.examples_met(leader).filter_map(|(it, merit)| Some((it, merit?)));
+        let stored = StoredExamples::new(&met.collect::<Vec<_>>(), estimates.noise_on_examples()?);
+        return stored.map(Stored::Examples);
+    }
     let (calls, objective) = (engine.calls(), engine.tree().objective());
     let repeats = calls.measurements().iter().filter(|it| it.node == leader);
     let scores = engine.tree().merit(leader).into_iter();
-    let scores: Vec<_> = scores.chain(repeats.map(|it| objective.merit(it.score))).collect();
+    let scores: Vec<_> =
+        scores.chain(repeats.filter_map(|it| Some(objective.merit(it.score?)))).collect();
     let has_repeats = !calls.measurements().is_empty();
     let error = has_repeats.then(|| engine.estimate(engine.mark(), leader).error).flatten();
     let noise =
         error.filter(|&error| error > 0.0).map(|error| error * (scores.len() as f64).sqrt());
-    let stored = StoredScores { scores, noise, rivals: nodes.len() as u32 };
-    Some(Check { nodes: nodes.to_vec(), leader, runner_up, stored, fresh: Vec::new(), failures: 0 })
+    Some(Stored::Scores(StoredScores { scores, noise, rivals }))
 }

@@ -90,6 +90,7 @@ impl Run {
             self.scoring.behind.pop_front();
             return Ok(None);
         };
+        self.choose_example(index, engine, (role, node))?;
         let call = (node, self.scoring.lane, Purpose::Score(role));
         let started = self.begin(index, engine, call, at, now)?;
         self.choice.refresh(index, &self.problems[index]);
@@ -115,9 +116,15 @@ impl Run {
         now: f64,
     ) -> Result<()> {
         let index = live.started.problem;
+        let is_example = matches!(role, Role::Example(_) | Role::Hidden(_));
+        if is_example {
+            self.examined(engine, live, end, now);
+        }
         let problem = &mut self.problems[index];
         let Some(scorer) = &mut problem.scorer else { return Ok(()) };
-        scorer.end(engine, (role, live), end, was_refused)?;
+        if !is_example {
+            scorer.end(engine, (role, live), end, was_refused)?;
+        }
         match role {
             Role::First(call) if was_refused && scorer.held.contains_key(&call) => {
                 self.scoring.queue.push_front((index, call));
