@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import treequest as tq
-from support import need_program
+from support import ROOT, need_program, run_examples
 from treequest.code import Agent, AgentError, Project, Sandbox
 
 KEY = "made-up-0123456789-abcdefghij"
@@ -148,9 +148,36 @@ def test_a_login_is_renewed_and_no_key_leaves_the_agent(fixed, project, monkeypa
     assert KEY not in fixed.run("env; cat ~/.claude/.cred* src/*", outcome.state).stdout
 
 
+def test_a_search_tells_an_agent_its_parents_score_and_stores_no_key(fixed):
+    command = f"export TOKEN=inline-{KEY}; {{ cat; echo $TOKEN; }} >> src/a.txt"
+    agent = Agent(f"{command}; echo '{{\"cost\": 0.5}}'")
+    result = tq.search(
+        {agent.name: agent.proposer(fixed, "Write more.")},
+        score=lambda changes: (len(fixed.run("cat src/a.txt", changes).stdout), "Too short."),
+        algorithm=tq.BestFirstSearchAlgo(num_samples=1),
+        budget=2,
+        checkpoint="../search.db",
+    )
+    assert result.cost == 1
+    first = "old\nWrite more.[hidden]\n"
+    second = f"Write more.\n\nThe score to maximize is now {len(first)}.0.\nToo short.[hidden]\n"
+    assert result.best_node.state == {"src/a.txt": (first + second).encode()}
+    assert not any(KEY.encode() in path.read_bytes() for path in Path("..").glob("search.db*"))
+
+
 def test_bad_agents_are_refused(project, monkeypatch):
     with pytest.raises(ValueError, match="must not be empty"):
         Agent(" ")
     monkeypatch.setenv("PATH", str(project))
     with pytest.raises(ValueError, match="claude is not installed"):
         Agent("claude")
+
+
+def test_the_page(project, monkeypatch):
+    Path("../bin").mkdir()
+    Path("../bin/claude").write_text("#!/bin/sh\necho 'print(2)' > src/a.py; echo '{\"cost\": 2}'")
+    Path("../bin/claude").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{project.parent}/bin:{os.environ['PATH']}")
+    Path("src").mkdir()
+    Path("bench.py").write_text("import src.a")
+    assert "{'src/a.py': b'print(2)" in run_examples(ROOT / "docs/sandbox.md", project)

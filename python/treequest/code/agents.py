@@ -21,7 +21,8 @@ from treequest.code.evaluation import ending_of, shortened
 from treequest.code.process import CutShortError
 from treequest.code.sandbox import PathLike, Project, Sandbox
 from treequest.code.snapshot import caches_in, scratch_folder, within
-from treequest.redaction import redact, register_secret
+from treequest.redaction import redact, redact_message, register_secret
+from treequest.run.context import Context
 
 # The agent's own folder, inside its copy. No candidate has a dot folder.
 _HOME = ".treequest-agent"
@@ -39,6 +40,7 @@ _NETWORK_VARIABLES = ["HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "n
 _SECRET = re.compile(
     r"""(?i:key|token|secret|password)"?\s*[:=]\s*["']?(?![A-Z_]+\b)([^"'\s]{8,})|^[\w.-]{20,}$"""
 )
+_LOGGED_EVENT = re.compile(rb'^.*"type":"(?:turn_context|token_count)".*\n', re.MULTILINE)
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _Files = Mapping[str, bytes | None]
 
@@ -99,7 +101,7 @@ class Agent:
         allow_env: Sequence[str] = (),
         allow_paths: Sequence[PathLike] = (),
     ) -> None:
-        self.name = _checks.text("command", command).strip()
+        self.name = redact_message(_checks.text("command", command).strip())
         if not self.name:
             raise ValueError("the agent's command must not be empty")
         self.prices = prices
@@ -130,13 +132,33 @@ class Agent:
             allow_network=True,
         )
 
+    def proposer(self, project: Project, goal: str) -> Callable[..., Outcome[_Files]]:
+        """For `tq.search`, with a scorer of changes. It tells the agent how the parent did.
+
+        >>> import treequest as tq
+        >>> project = Project(None, editable=["notes"])
+        >>> propose = Agent("echo more >> notes").proposer(project, "Write more.")
+        >>> count = lambda changes: int(project.run("wc -l < notes", changes).stdout)
+        >>> tq.search(propose, score=count, budget=1).best_node.state
+        {'notes': b'more\\n'}
+        """
+
+        def propose(parent: _Files | None, context: Context) -> Outcome[_Files]:
+            prompt = goal
+            if context.parent:
+                prompt += f"\n\nThe score to {context.direction} is now {context.score}."
+                prompt += f"\n{context.feedback}"
+            return self.edit(project, prompt, parent)
+
+        return propose
+
     def edit(
         self,
         project: Project,
         prompt: str,
         parent: _Files | None = None,
         may_change: Callable[[str], bool] = lambda name: True,
-    ) -> Outcome[dict[str, bytes | None]]:
+    ) -> Outcome[_Files]:
         """Runs the agent on `parent`. The state is all that then differs from the project.
 
         `may_change` narrows the project's editable files further.
@@ -224,7 +246,7 @@ class Agent:
         requests = {}
         for log in home.glob("sessions/**/rollout-*.jsonl"):
             model = None
-            for line in re.findall(rb'.*"(?:turn_context|token_count)".*\n', _read(log) or b""):
+            for line in _LOGGED_EVENT.findall(_read(log) or b""):
                 event = json.loads(line)["payload"]
                 model = event.get("model", model)
                 if counts := event.get("info"):
@@ -260,7 +282,8 @@ class Agent:
             own = self._login[0]
             if own in logins and own.read_bytes() == logins[own] != renewed and _is_json(renewed):
                 own.write_bytes(renewed)
-        texts += [os.environ.get(name, "").encode() for name in self._given_names]
+        texts += [os.fsencode(os.environ[name]) for name in self._given_names]
+        texts.append(os.fsencode(self._command))
         for text in filter(None, texts):
             for match in _SECRET.finditer(os.fsdecode(text).strip()):
                 register_secret(match[1] or match[0])

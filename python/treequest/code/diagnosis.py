@@ -36,7 +36,8 @@ class Opening(NamedTuple):
 _Suffices = Callable[[list[Opening]], bool]
 
 
-def all_openings(snapshot: Snapshot, sandbox: "Sandbox", network: bool) -> list[Opening]:
+def all_openings(snapshot: Snapshot, sandbox: "Sandbox", has_failed: bool) -> list[Opening]:
+    """The network and the crowded temporary folder are tried only for a command that failed."""
     # The sandbox's own temporary folder can be written to, and the user's could not.
     names = os.environ.keys() - sandbox._environment().keys() - {"TMPDIR"}
     openings = _path_openings(snapshot.dotfiles)
@@ -48,10 +49,13 @@ def all_openings(snapshot: Snapshot, sandbox: "Sandbox", network: bool) -> list[
         above = {folder for path in own for folder in path.parents}
         own |= above
         for folder in sorted(above):
+            is_temporary = folder.is_relative_to(snapshot.store.parent)
+            if is_temporary and not has_failed and not folder.is_relative_to(Path.home()):
+                continue
             beside = [path for path in _entries(folder) if Path(os.path.realpath(path)) not in own]
             openings += _path_openings(beside)
         openings.append(Opening("--allow-gpu"))
-        if network:
+        if has_failed:
             openings.append(Opening("--allow-network"))
     return openings
 

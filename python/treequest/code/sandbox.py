@@ -234,7 +234,7 @@ class Project:
             read_only = closed
             closed = run([])
             snapshot.copies_large &= closed.exit_code != read_only.exit_code
-        openings = diagnosis.all_openings(snapshot, self.sandbox, network=closed.exit_code != 0)
+        openings = diagnosis.all_openings(snapshot, self.sandbox, closed.exit_code != 0)
         if needed := diagnosis.what_to_open(closed, openings, run, meaning):
             raise SandboxError(
                 f"`{command}` gives another result in the sandbox than outside it. "
