@@ -11,7 +11,7 @@ from support import ROOT, run_examples, run_python
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 # Their examples need a model server or a sandbox, and are run in the folders that have those.
 NEED_A_SERVER = {
-    *("README.md", "code.md", "models.md", "thoughts.md"),
+    *("README.md", "code.md", "models.md", "sandbox.md", "thoughts.md"),
     *("code-against-tests.md", "dataset.md", "faster-program.md", "hypotheses.md", "judge.md"),
 }
 RUNNABLE = [
