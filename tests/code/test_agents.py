@@ -153,14 +153,17 @@ def test_a_search_tells_an_agent_its_parents_score_and_stores_no_key(fixed):
     agent = Agent(f"{command}; echo '{{\"cost\": 0.5}}'")
     result = tq.search(
         {agent.name: agent.proposer(fixed, "Write more.")},
-        score=lambda changes: (len(fixed.run("cat src/a.txt", changes).stdout), "Too short."),
+        score=lambda changes: (
+            len(fixed.run("cat src/a.txt", changes).stdout) / 1000,
+            "Too short.",
+        ),
         algorithm=tq.BestFirstSearchAlgo(num_samples=1),
         budget=2,
         checkpoint="../search.db",
     )
     assert result.cost == 1
     first = "old\nWrite more.[hidden]\n"
-    second = f"Write more.\n\nThe score to maximize is now {len(first)}.0.\nToo short.[hidden]\n"
+    second = "Write more.\n\nThe score to maximize is now 0.024.\nToo short.[hidden]\n"
     assert result.best_node.state == {"src/a.txt": (first + second).encode()}
     assert not any(KEY.encode() in path.read_bytes() for path in Path("..").glob("search.db*"))
 
