@@ -21,9 +21,12 @@ __all__ = [
     "ActionSummary",
     "Block",
     "Edit",
+    "LongText",
     "Mark",
     "Node",
     "Options",
+    "Packer",
+    "Pieces",
     "Replay",
     "Rows",
     "Run",
@@ -40,6 +43,7 @@ __all__ = [
     "backoff_seconds",
     "best_estimated",
     "best_since",
+    "bundle_changes",
     "call_of_node",
     "call_order",
     "call_rows",
@@ -93,7 +97,7 @@ __all__ = [
     "record_columns",
     "record_of",
     "recorded",
-    "restarts_history",
+    "regroup",
     "restore_node",
     "restore_tree",
     "root_state",
@@ -108,6 +112,7 @@ __all__ = [
     "top_pairs",
     "tree_columns",
     "tree_options",
+    "unbundle",
     "with_fixed_parts",
     "withdraw",
 ]
@@ -483,17 +488,42 @@ def palette(name: str, steps: int) -> list[str] | None: ...
 
 # Storage.
 def dump_history(
-    tree: Tree[_S], since: Mark | None = None
+    tree: Tree[_S], since: Mark | None = None, packer: Packer | None = None
 ) -> tuple[bytes, list[_S], list[_S], Mark]: ...
 def end_of_history(tree: Tree[Any]) -> Mark: ...
-def continues(tree: Tree[Any], chunks: Sequence[bytes]) -> bool: ...
-def restore_tree(chunks: Sequence[bytes]) -> Tree[Any]: ...
-def extend_tree(tree: Tree[_S], chunks: Sequence[bytes], states: list[_S]) -> None: ...
-def restarts_history(last: bytes, next: bytes) -> bool: ...
+def continues(tree: Tree[Any], chunks: Sequence[bytes], pieces: Pieces) -> bool: ...
+def restore_tree(chunks: Sequence[bytes], pieces: Pieces | None = None) -> Tree[Any]: ...
+def extend_tree(
+    tree: Tree[_S], chunks: Sequence[bytes], pieces: Pieces, states: list[_S]
+) -> None: ...
 def import_tree(options: Options, actions: Sequence[str], events: str) -> Tree[Any]: ...
 def restore_node(tree: Tree[_S], expand_idx: int) -> Node[_S]: ...
 def root_state(tree: Tree[_S]) -> _S | None: ...
 def set_root_state(tree: Tree[_S], state: _S) -> None: ...
+def bundle_changes(
+    changes: Sequence[tuple[int, Sequence[tuple[int, bytes]], Sequence[int]]],
+) -> bytes: ...
+def regroup(bundles: Sequence[bytes]) -> list[tuple[int, int, bool, bytes]]: ...
+def unbundle(
+    data: bytes, streams: Sequence[int], search: int | None
+) -> list[tuple[int, int, bool, list[bytes]]]: ...
+
+@final
+class LongText:
+    def __bytes__(self) -> bytes: ...
+
+@final
+class Pieces:
+    def extend(self, entries: Sequence[bytes]) -> None: ...
+    def resolve(self, entries: Sequence[bytes]) -> list[bytes | LongText]: ...
+    def texts(self, lists: Sequence[bytes]) -> tuple[list[Any], list[int]]: ...
+
+@final
+class Packer:
+    def __new__(cls, stored: Pieces | None = None) -> Packer: ...
+    def pack(self, data: bytes) -> bytes: ...
+    def pack_text(self, text: str) -> str: ...
+    def take_new(self) -> list[bytes]: ...
 
 @final
 class Replay:

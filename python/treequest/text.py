@@ -6,6 +6,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from treequest._core import LongText
+
 _LONGEST_BYTES = 256
 _BYTES_LITERAL = re.compile(rf"""(?<![\w\\])b(['"])(?:(?!\1)[^\\]|\\.){{{_LONGEST_BYTES},}}+\1""")
 
@@ -14,8 +16,8 @@ compact_json = json.JSONEncoder(separators=(",", ":")).encode
 
 def state_text(state: Any) -> str:
     """Text stays as it is, and a record shows one field per line, so that newlines survive."""
-    if type(state) is str:
-        return state
+    if type(state) in (str, LongText):
+        return str(state)
     try:
         fields = _fields(state)
         if not fields:

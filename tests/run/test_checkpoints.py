@@ -99,10 +99,8 @@ def test_the_file_alone_holds_a_result_before_it_is_reported(path, tmp_path):
     def check(report):
         copied = tq.load(shutil.copy(path, tmp_path / "copy.db"))
         assert copied.trial_store.finished_trials[report.trial_id].score == report.score
-        with database.snapshot(path) as file:
-            sizes.append(
-                sum(len(it.data) for it in file.entries_after(0, database.Stream, 2**40)[0])
-            )
+        with closing(sqlite3.connect(path)) as connection:
+            sizes.extend(connection.execute("SELECT sum(length(data)) FROM parts").fetchone())
 
     tq.search(lambda _: (Draft("x"), 0.5), budget=150, checkpoint=path, on_result=check)
     assert sizes[-1] - sizes[-11] < 1.1 * (sizes[10] - sizes[0])
@@ -212,20 +210,33 @@ def test_a_call_that_fails_after_paying_is_charged_and_its_answer_kept(path):
     assert [kept for _, kept in tq.store.load_rejected(path)] == [(Draft("paid for"), None)] * 3
 
 
-@posix_only
-def test_a_full_disk(path):
+def on_a_small_disk(path, limit, reply_bytes, concurrency):
+    """How many replies a search pays for, if no file may grow beyond `limit`."""
     program = f"""
-import resource, treequest as tq
-resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
-reports, generate = [], lambda parent: ("x" * 9000, 0.5)
+import os, resource, treequest as tq
+resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, {limit}))
+bill = []
+generate = lambda parent: (bill.append(1) or os.urandom({reply_bytes}), 0.5)
 try:
-    tq.search(generate, budget=99, checkpoint={str(path)!r}, on_result=reports.append)
+    tq.search(generate, budget=9999, concurrency={concurrency}, checkpoint={str(path)!r})
 except tq.CheckpointError as error:
-    print(len(reports), len(error.search_result.tree) - 1, error)
+    assert "disk" in str(error), error
+    print(len(bill))
 """
-    reported, in_memory, message = run_python("-c", program).split(maxsplit=2)
-    assert message.startswith("cannot write checkpoint") and "disk" in message
-    assert 5 < int(reported) <= len(tq.load(path).tree) - 1 <= int(in_memory)
+    return int(run_python("-c", program))
+
+
+@posix_only
+@pytest.mark.parametrize(("limit", "reply_bytes", "concurrency"), [(3, 3000, 32), (6, 100_000, 4)])
+def test_a_disk_that_fills_up_loses_no_reply(limit, reply_bytes, concurrency, path):
+    paid = [on_a_small_disk(path, limit << 20, reply_bytes, concurrency) for _ in range(3)]
+    assert paid[0] > 5 and paid[-1] == 0 and len(tq.load(path).tree) - 1 == sum(paid)
+    assert tq.search(plain, budget=sum(paid) + 1, checkpoint=path).lost_calls == 0
+
+
+@posix_only
+def test_a_first_reply_too_large_for_the_disk_is_not_paid_for_twice(path):
+    assert [on_a_small_disk(path, 2_000_000, 3_000_000, 1) for _ in range(2)] == [1, 0]
 
 
 @posix_only
@@ -294,12 +305,12 @@ print(refused)
     assert int(run_python("-c", program, cwd=path.parent)) > 60
 
 
-def test_a_missing_part_is_noticed(path):
+@pytest.mark.parametrize("is_bundle", [0, 1])
+def test_a_part_that_makes_no_sense_is_noticed(is_bundle, path):
     tq.search(plain, budget=5, checkpoint=path)
     with closing(sqlite3.connect(path)) as connection, connection:
-        connection.execute(
-            "UPDATE parts SET data = ?, crc = ? WHERE stream = 2", (b"7", zlib.crc32(b"7"))
-        )
+        query = "UPDATE parts SET data = ?, crc = ?, is_bundle = ? WHERE stream = 2"
+        connection.execute(query, (b"7", zlib.crc32(b"7"), is_bundle))
     with pytest.raises(tq.CheckpointError, match="damaged"):
         tq.load(path)
 

@@ -19,7 +19,7 @@ from support import run_python
 from treequest import vis
 from treequest.calls.usage import add_notes
 from treequest.cli import main
-from treequest.store.following import FollowedSearch
+from treequest.store.entries import Entries
 
 
 @dataclass
@@ -196,16 +196,16 @@ tq.search_many(problems, budget=2, checkpoint={str(path)!r})
 
 
 def test_one_search_of_many_is_read_alone(tmp_path, monkeypatch):
-    path, taken, take = tmp_path / "set.db", [], FollowedSearch.take
+    path, taken, take = tmp_path / "set.db", [], Entries.add
     problems = {name: lambda _, name=name: (f"for {name}", 0.5) for name in "abc"}
     for budget_each in (2, 4):
         tq.search_many(problems, budget_each=budget_each, checkpoint=path)
 
-    def spy(search, entry):
-        taken.append(entry.data)
-        take(search, entry)
+    def spy(entries, stream, restarts, added):
+        taken.extend(added)
+        take(entries, stream, restarts, added)
 
-    monkeypatch.setattr(FollowedSearch, "take", spy)
+    monkeypatch.setattr(Entries, "add", spy)
     shown = command("show", path, "--task", "b")
     assert "4 nodes, 4 calls" in shown and "Task: b" in shown and "   for b" in shown
     for name in ("render", "export"):

@@ -3,12 +3,15 @@
 import json
 import pickle
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
 import treequest as tq
+from stored.make_by_value import local_class, write
 from stored.make_fixtures import beam, everything, summary
+from treequest.store import pickling
 from treequest.store.database import FORMAT
 
 HERE = Path(__file__).parent
@@ -42,3 +45,30 @@ def test_records_measurements_tasks_and_workflows_open_and_resume(path, tmp_path
     options = {"checkpoint": checkpoint, "direction": "minimize", "start": [("mine", 99)]}
     assert tq.search(pytest.fail, budget=9, task={"problem": 1}, **options).calls == 9
     assert beam(checkpoint, pytest.fail).beam[0] == ("bb", 2)
+
+
+def assert_text_stands_in(path):
+    tree = tq.load(path, "rooted").tree
+    assert (tree.root.state, tree.best().state) == ("text: root", "text: hi")
+    answer = local_class()
+    for task, root in [("plain", None), ("rooted", answer("root"))]:
+        options = {"budget": 9, "checkpoint": path, "task": task, "root_state": root}
+        result = tq.search(lambda parent: (answer(parent.text if parent else ""), 0.9), **options)
+        assert (result.calls, result.failures, result.best_score) == (9, 0, 0.9)
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("by-value/*.db")), ids=lambda path: path.stem)
+def test_only_the_python_that_stored_a_class_runs_its_code(path, tmp_path):
+    checkpoint = shutil.copy(path, tmp_path)
+    if path.stem == sys.implementation.cache_tag:
+        assert tq.load(checkpoint, "rooted").tree.best().state.shout() == "HI"
+    else:
+        assert_text_stands_in(checkpoint)
+
+
+def test_a_class_is_stored_with_the_version_of_its_python(tmp_path, monkeypatch, caplog):
+    with monkeypatch.context() as patch:
+        patch.setattr(pickling, "_THIS_PYTHON", b"cpython-310")
+        write(tmp_path / "run.db")
+    assert_text_stands_in(tmp_path / "run.db")
+    assert "stored by cpython-310" in caplog.text

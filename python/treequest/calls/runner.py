@@ -5,7 +5,7 @@ import inspect
 import math
 import signal
 import threading
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Executor
 from typing import Any
 
@@ -48,7 +48,11 @@ def choose_workers(
 class Runner:
     """`run` and `arun` differ only in how they wait. Both close the driver."""
 
-    def __init__(self, driver: Driver, workers: Workers) -> None:
+    def __init__(
+        self, driver: Driver, workers: Workers, make_room: Callable[[int], None] | None
+    ) -> None:
+        """`make_room` raises unless the checkpoint can keep the replies of so many calls."""
+        self._make_room = make_room
         self._driver, self._workers, self._limits = driver, workers, driver.limits
         timeout, grace = self._limits.timeout, self._limits.grace
         self._timeouts = Timeouts(timeout, grace, workers) if timeout < math.inf else None
@@ -151,7 +155,7 @@ class Runner:
                 unsent.append(call)
                 if workers.scorers and call.role:
                     self._elsewhere.add(call)
-            if not self._commit():
+            if not self._commit(len(unsent)):
                 return
             unsent.reverse()
             while unsent:
@@ -204,9 +208,11 @@ class Runner:
         for call in timeouts.newly_written_off(now):
             self._driver.run.write_off(call.ticket)
 
-    def _commit(self) -> bool:
+    def _commit(self, new_calls: int = 0) -> bool:
         try:
             self._driver.commit()
+            if new_calls and self._make_room:
+                self._make_room(new_calls + len(self._on_time) + len(self._late))
         except CheckpointError as error:
             self._stop(error)
             return False

@@ -60,7 +60,7 @@ def _table(search: FollowedSearch) -> dict[str, list[Any]]:
     table = Records(search.tree).nested_columns()
     nodes = [None if number is None else search.tree.get_node(number) for number in table["node"]]
     answers = zip(nodes, table["answer"], strict=True)
-    table["answer"] = [answer if node is None else node.state for node, answer in answers]
+    table["answer"] = [answer if node is None else str(node.state) for node, answer in answers]
     for column, field in _NODE_COLUMNS.items():
         table[column] = [getattr(node, field, None) for node in nodes]
     names = {"task": search.task}

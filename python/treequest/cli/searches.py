@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from treequest.errors import CheckpointError
-from treequest.store.database import Stream
+from treequest.store.entries import Stream
 from treequest.store.following import FollowedSearch, Follower, read_search
 from treequest.vis.renderers.labels import short_label
 

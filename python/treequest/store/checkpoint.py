@@ -12,25 +12,10 @@ from typing import Any
 from treequest import _core
 from treequest._core import Tree
 from treequest.errors import CheckpointError
-from treequest.store.database import (
-    NO_KEY,
-    Change,
-    Database,
-    PathLike,
-    Snapshot,
-    Stream,
-    file_path,
-)
+from treequest.store.database import NO_KEY, Change, Database, PathLike, Snapshot, file_path
+from treequest.store.entries import Entries, Stream
 from treequest.store.pickling import Unpickler
-from treequest.store.reading import (
-    WHOLE_SEARCH,
-    Entries,
-    StoredSearch,
-    list_tasks,
-    read_about,
-    read_labelled,
-    restore,
-)
+from treequest.store.reading import WHOLE_SEARCH, StoredSearch, UnreadableState, list_tasks, restore
 from treequest.store.tasks import Task, content_key
 from treequest.store.writing import WaitingAnswer, Writer, algorithm_name
 
@@ -60,6 +45,7 @@ class Checkpoint:
             self._file.users += 1
             _open_files[self._name] = self._file
         self._is_open = True
+        self.make_room = self._file.database.make_room
         with self._file.database.reading() as file:
             self.existed = file.format > 0
 
@@ -78,14 +64,18 @@ class Checkpoint:
         self._reserve(task.key)
         writer = Writer(task, state, tree)
         with self._file.database.reading() as file:
-            key, entries = task.key, file.entries(task.key, WHOLE_SEARCH)
+            key = task.key
+            entries = file.entries(key, WHOLE_SEARCH)
             if entries is None and task.source != "task":
                 key, entries = self._find_under_other_key(file, task)
         if entries is None:
             return writer, None
-        stored = restore(entries, self.path)
-        root, stored_root = _core.root_state(tree), _core.root_state(stored.tree)
-        if root is not None and content_key(root) != content_key(stored_root):
+        stored = restore(entries, type(state))
+        root = _core.root_state(tree)
+        stored_root = _core.root_state(stored.tree)
+        if root is not None and isinstance(stored_root, UnreadableState):
+            _core.set_root_state(stored.tree, root)
+        elif root is not None and content_key(root) != content_key(stored_root):
             if key != task.key:
                 return writer, None
             raise CheckpointError(
@@ -95,13 +85,13 @@ class Checkpoint:
         self._check_same_search(stored, state, tree)
         if key != task.key:
             self._reserve(key)
-        writer.resume(key, read_about(entries, self.path), stored.tree)
+        writer.resume(key, entries, stored.tree)
         return writer, stored
 
     def read(self, key: str, wanted: Iterable[Stream]) -> Entries:
         """Some streams of a search that `claim` has found."""
         with self._file.database.reading() as file:
-            return file.entries(key, wanted) or {}
+            return file.entries(key, wanted) or Entries(self.path, wanted)
 
     def list_tasks(self) -> str:
         with self._file.database.reading() as file:
@@ -112,12 +102,12 @@ class Checkpoint:
         if not (calls := set(_core.waiting_calls(tree))):
             return {}
         waiting = {}
-        entries = self.read(key, [Stream.WAITING])[Stream.WAITING]
-        for (call, *origin), pickled in read_labelled(entries, self.path):
+        entries = self.read(key, [Stream.WAITING])
+        for (call, action, trial_id, cost), pickled in entries.labelled(Stream.WAITING):
             try:
-                if call in calls:
+                if int(call) in calls:
                     [state] = Unpickler(pickled, tree).load()
-                    waiting[call] = WaitingAnswer(state, *origin)
+                    waiting[int(call)] = WaitingAnswer(state, action, trial_id, float(cost))
             except CheckpointError as error:
                 logger.warning(
                     "An answer in %s must go on waiting for a score: %s", self.path, error
@@ -130,13 +120,14 @@ class Checkpoint:
         keys = file.task_keys(2) if task.key == NO_KEY else [NO_KEY]
         found = file.entries(keys[0], [Stream.ABOUT]) if len(keys) == 1 else None
         if found is not None:
-            source = read_about(found, self.path).get("task_source")
+            source = found.about().get("task_source")
             if source == ("root_state" if task.key == NO_KEY else None):
                 return keys[0], file.entries(keys[0], WHOLE_SEARCH)
         return task.key, None
 
     def _check_same_search(self, stored: StoredSearch, state: Any, tree: Tree[Any]) -> None:
-        found, given = algorithm_name(stored.state, stored.tree), algorithm_name(state, tree)
+        found = algorithm_name(stored.state, stored.tree)
+        given = algorithm_name(state, tree)
         if found != given:
             raise CheckpointError(
                 f"checkpoint {self.path} holds a search by {found}, not {given}; "
@@ -159,19 +150,19 @@ class Checkpoint:
     def save(self, state: Any, task: Task, waiting: Mapping[int, WaitingAnswer]) -> None:
         """Replaces an earlier stage of the same search. Any other is kept, under another name."""
         tree = state.tree
-        writer, changes = Writer(task, state, tree), []
+        writer = Writer(task, state, tree)
+        changes = []
         with self._file.database.reading() as file:
             keys = file.task_keys(2)
             for key in dict.fromkeys([task.key, *(keys if len(keys) == 1 else [])]):
                 if (entries := file.entries(key, [Stream.HISTORY, Stream.ABOUT])) is None:
                     continue
-                about = read_about(entries, self.path)
-                if _core.continues(tree, entries[Stream.HISTORY]) and (
+                if _core.continues(tree, entries[Stream.HISTORY], entries.pieces) and (
                     key == task.key or task.key == NO_KEY
                 ):
-                    writer.take_over(key, about)
+                    writer.take_over(key, entries)
                 elif key == task.key:
-                    changes.append(self._set_aside(file, key, about))
+                    changes.append(self._set_aside(file, key, entries.about()))
         self._reserve(writer.key)
         for call, answer in waiting.items():
             writer.keep_waiting(call, answer, tree)
@@ -182,7 +173,7 @@ class Checkpoint:
     def _set_aside(self, file: Snapshot, key: str, about: dict[str, Any]) -> Change:
         keys = set(file.task_keys())
         names = (Task.of(f"earlier {number}") for number in range(1, len(keys) + 2))
-        task = next(it for it in names if it.key not in keys)
+        task = next(name for name in names if name.key not in keys)
         message = "%s held another search, which is kept: tq.load(path, task=%r)"
         logger.warning(message, self.path, task.text)
         about = {**about, "task": task.text, "task_source": task.source}

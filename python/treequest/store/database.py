@@ -1,4 +1,7 @@
-"""The checkpoint file: for each search, named byte streams that only append, in SQLite.
+"""The checkpoint file: for each search, named streams of entries, in SQLite.
+
+A commit is one row of the *log*, so it costs the same however many searches it changes. Now and
+then the log is *folded* into a row for each stream of each search, so that each is read alone.
 
 It uses a rollback journal rather than a write-ahead log, so that the one file holds every commit
 even after a crash, and can live on a network file system.
@@ -10,28 +13,52 @@ import threading
 import time
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from enum import IntEnum
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
+from treequest import _core
 from treequest.errors import CheckpointError
+from treequest.store.entries import Entries, Stream, damaged, incomplete
 from treequest.store.lock import WriterLock, sqlite_uri
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
 FORMAT = 3
 NO_KEY = ""
+LOG = 0
+"""The search and the stream of the log's rows."""
 _APPLICATION_ID = int.from_bytes(b"TQrs")
 # SQLite refuses a blob of a gigabyte.
 _PART_BYTES = 1 << 24
-_CACHE_KIB = 1 << 16
 _BUSY_SECONDS = 60
 _FIRST_RETRY_SECONDS = 0.0002
+# The log is folded at this length, plus enough for each search that its rows are worth their cost.
+_LOG_BYTES = 1 << 20
+_LOG_BYTES_PER_SEARCH = 1 << 12
+# Room that is kept for replies: some for any one that is unusually long, and some for each.
+_LEAST_ROOM = 1 << 19
+_ROOM_PER_CALL = 1 << 14
+# The journal holds the dozen pages that a commit changes.
+_JOURNAL_BYTES = 1 << 17
+_PAGE_BYTES = 4096
 
-# By format, what makes the next one. Format 1 held a single search, which had no key.
+_SETTINGS = """
+    -- Reusing the journal halves the cost of a commit, and keeps its room. `close` removes it.
+    PRAGMA journal_mode = PERSIST;
+    PRAGMA journal_size_limit = -1;
+    PRAGMA synchronous = FULL;
+    -- Without this, macOS may leave a commit in the disk's cache.
+    PRAGMA fullfsync = ON;
+    -- Wiping freed pages would copy them all to the journal first.
+    PRAGMA secure_delete = OFF;
+"""
+
+# By format, what makes the next one. Format 1 held a single search, which had no key. Up to
+# format 2, each row was one entry.
 _UPGRADES = [
     [
+        "PRAGMA auto_vacuum = INCREMENTAL",
         f"PRAGMA application_id = {_APPLICATION_ID}",
         "CREATE TABLE parts (id INTEGER PRIMARY KEY, stream INTEGER NOT NULL,"
         " more INTEGER NOT NULL, crc INTEGER NOT NULL, data BLOB NOT NULL)",
@@ -42,35 +69,27 @@ _UPGRADES = [
         "CREATE TABLE searches (id INTEGER PRIMARY KEY, key TEXT UNIQUE, parts INTEGER NOT NULL)",
         "INSERT INTO searches SELECT 1, '', count(*) FROM parts GROUP BY search",
     ],
-    # Format 3 adds streams, and events to the history.
-    [],
+    [
+        "ALTER TABLE parts ADD COLUMN is_bundle INTEGER NOT NULL DEFAULT 0",
+        f"INSERT INTO searches VALUES ({LOG}, NULL, 0)",
+        "CREATE TABLE file (token INTEGER NOT NULL, longest_text INTEGER NOT NULL)",
+        "INSERT INTO file VALUES (random(), 0)",
+        "CREATE TABLE ballast (zeros BLOB)",
+    ],
 ]
-
-
-class Stream(IntEnum):
-    HISTORY = 1
-    """Chunks of the core's history, one an entry."""
-    TEXTS = 2
-    """JSON lists of the nodes' text."""
-    STATES = 3
-    """Pickled lists of the nodes' states. An empty entry means that they are their own text."""
-    DISCARDED = 4
-    """Pickled lists of the states told for invalid trials."""
-    ABOUT = 5
-    """JSON: the algorithm's name, the task's and the root's text, and the search's id."""
-    SHELL = 6
-    """A pickle of the state object, without its tree, and of the root's state."""
-    REJECTED = 7
-    """Pickles of `(trial_id, result)` for results with a bad score or none."""
-    REPLIES = 8
-    """A workflow's pickles: dicts of its calls' values by key, and what each call used."""
-    WAITING = 9
-    """Answers as they were proposed: a line of JSON that names the call, and then a pickle."""
-    REVISED = 10
-    """States that were scored anew: a line of JSON with the node and its text, and a pickle."""
+# An older file is read as if it had today's tables.
+_OLD_FILE = "file (token, longest_text) AS (SELECT crc, 0 FROM main.parts LIMIT 1) "
+_TODAYS_TABLES = {
+    0: "WITH searches (id, key, parts) AS (SELECT 0, NULL, 0), file (longest_text) AS (SELECT 0) ",
+    1: "WITH searches (id, key, parts) AS (SELECT 1, '', count(*) FROM main.parts),"
+    f" parts AS (SELECT *, 1 AS search, 0 AS is_bundle FROM main.parts), {_OLD_FILE}",
+    2: f"WITH parts AS (SELECT *, 0 AS is_bundle FROM main.parts), {_OLD_FILE}",
+}
 
 
 Entry: TypeAlias = tuple[Stream, bytes]
+Group: TypeAlias = tuple[int, int, bool, list[bytes]]
+"""A search, a stream, whether that loses its earlier entries, and its next ones."""
 
 
 class Change(NamedTuple):
@@ -81,13 +100,21 @@ class Change(NamedTuple):
     replacing: Sequence[Stream] = ()
     """The streams that lose their earlier entries."""
     former_key: str | None = None
+    longest_text: int = 0
+    """The most that one text of a reply has added."""
 
 
-class NewEntry(NamedTuple):
+class Row(NamedTuple):
     position: int
     search: int
-    stream: Stream
+    stream: int
+    is_bundle: bool
     data: bytes
+
+    def groups(self, streams: Sequence[int], search: int | None = None) -> list[Group]:
+        if self.is_bundle:
+            return _core.unbundle(self.data, streams, search)
+        return [(self.search, self.stream, False, [self.data])]
 
 
 def file_path(path: PathLike) -> Path:
@@ -109,7 +136,7 @@ def is_sqlite(path: Path) -> bool:
 def _explained(path: Path, verb: str) -> Iterator[None]:
     try:
         yield
-    except (sqlite3.Error, UnicodeDecodeError) as error:
+    except (sqlite3.Error, UnicodeDecodeError, OSError) as error:
         raise CheckpointError(f"cannot {verb} checkpoint {path}: {error}") from error
 
 
@@ -138,7 +165,7 @@ def _format(connection: sqlite3.Connection, path: Path) -> int:
         )
     # SQLite reads the missing end of a page as zeros.
     if size < pages * page_size:
-        raise CheckpointError(f"checkpoint {path} is damaged: it is cut short")
+        raise damaged(path, "it is cut short")
     return int(version)
 
 
@@ -146,89 +173,57 @@ class Snapshot:
     """A checkpoint as of one commit. It holds writers up, so keep it briefly."""
 
     def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
-        self._connection, self.path = connection, path
+        self._connection = connection
+        self.path = path
         self.format = _format(connection, path)
-        # An older file is read as if it had today's tables.
-        self._tables = {
-            0: "WITH searches (id, key, parts) AS (SELECT 0, '', 0 WHERE 0) ",
-            1: "WITH searches (id, key, parts) AS (SELECT 1, '', count(*) FROM main.parts),"
-            " parts AS (SELECT *, 1 AS search FROM main.parts) ",
-        }.get(self.format, "")
 
-    def _select(self, query: str, *values: object) -> sqlite3.Cursor:
-        return self._connection.execute(self._tables + query, values)
+    def select(self, query: str, *values: object) -> sqlite3.Cursor:
+        return self._connection.execute(_TODAYS_TABLES.get(self.format, "") + query, values)
 
     def task_keys(self, limit: int = -1) -> list[str]:
         """Of its searches, the oldest first."""
-        rows = self._select("SELECT key FROM searches ORDER BY id LIMIT ?", limit)
+        rows = self.select("SELECT key FROM searches WHERE id > ? ORDER BY id LIMIT ?", LOG, limit)
         return [key for (key,) in rows]
 
-    def entries(self, key: str, wanted: Iterable[Stream]) -> dict[Stream, list[bytes]] | None:
+    def entries(self, key: str, wanted: Iterable[Stream]) -> Entries | None:
         """Some streams of one search, or `None` if there is no such search."""
-        found = self._select("SELECT id, parts FROM searches WHERE key = ?", key).fetchall()
-        if not found:
-            return None
-        [(search, part_count)] = found[:1]
-        entries: dict[Stream, list[bytes]] = {stream: [] for stream in wanted}
-        rows = self._select(
-            f"SELECT id, stream, more, crc, CASE WHEN stream IN ({_numbers(entries)}) THEN data END"
-            " FROM parts WHERE search = ? ORDER BY id",
-            search,
-        ).fetchall()
-        if len(rows) != part_count:
-            raise incomplete(self.path)
-        for _, stream, data in self._joined([row for row in rows if row[1] in entries]):
-            entries[stream].append(data)
+        found = self.select("SELECT id FROM searches WHERE key = ?", key).fetchone()
+        return self.entries_of(found[0], wanted) if found else None
+
+    def entries_of(self, search: int, wanted: Iterable[Stream]) -> Entries:
+        entries = Entries(self.path, wanted)
+        streams = [*entries, Stream.PIECES]
+        for row in self.rows_of(search, streams) + self.rows_of(LOG, [LOG]):
+            for _, stream, restarts, added in row.groups(streams, search):
+                entries.add(stream, restarts, added)
         return entries
 
-    def entries_after(
-        self, position: int, wanted: Iterable[Stream], enough_bytes: int
-    ) -> tuple[list[NewEntry], bool]:
-        """The next entries of all searches in the order written, and whether more may follow.
+    def rows_of(self, search: int, streams: Iterable[int]) -> list[Row]:
+        counts = "SELECT count(*), (SELECT total(parts) FROM searches WHERE id = ?1) FROM parts"
+        [(found, expected)] = self.select(f"{counts} WHERE search = ?1", search)
+        if found != expected:
+            raise incomplete(self.path)
+        return list(self.rows("search = ?", search, streams))
 
-        A replaced stream starts again from its start.
-        """
-        rows = self._select(
-            "SELECT id, search, stream, more, crc, data FROM parts"
-            f" WHERE id > ? AND stream IN ({_numbers(wanted)}) ORDER BY id",
-            position,
+    def rows(self, condition: str, value: int, streams: Iterable[int]) -> Iterator[Row]:
+        """In the order written, each joined from its parts."""
+        numbers = ", ".join(f"{stream:d}" for stream in streams)
+        cursor = self.select(
+            "SELECT id, search, stream, is_bundle, more, crc, data FROM parts"
+            f" WHERE {condition} AND stream IN ({numbers}) ORDER BY id",
+            value,
         )
-        entries = []
-        with closing(rows):
-            for (at, search), stream, data in self._joined((row[:2], *row[2:]) for row in rows):
-                entries.append(NewEntry(at, search, Stream(stream), data))
-                if (enough_bytes := enough_bytes - len(data)) <= 0:
-                    return entries, True
-        return entries, False
-
-    def holds(self, entry: NewEntry) -> bool:
-        """Whether an entry that was read earlier is still in its place."""
-        last_part = entry.data[max(0, len(entry.data) - 1) // _PART_BYTES * _PART_BYTES :]
-        found = self._select("SELECT crc FROM parts WHERE id = ?", entry.position).fetchall()
-        return found == [(zlib.crc32(last_part),)]
-
-    def _joined(self, rows: Iterable[Sequence[Any]]) -> Iterator[tuple[Any, Any, bytes]]:
         parts: list[bytes] = []
-        for tag, stream, more, crc, data in rows:
-            if type(data) is not bytes or zlib.crc32(data) != crc:
-                raise CheckpointError(
-                    f"checkpoint {self.path} is damaged: a checksum does not match"
-                )
-            if more:
+        with closing(cursor):
+            for position, search, stream, is_bundle, more, crc, data in cursor:
+                if type(data) is not bytes or zlib.crc32(data) != crc:
+                    raise damaged(self.path, "a checksum does not match")
                 parts.append(data)
-            else:
-                yield tag, stream, b"".join([*parts, data]) if parts else data
-                parts = []
+                if not more:
+                    yield Row(position, search, stream, is_bundle, b"".join(parts))
+                    parts.clear()
         if parts:
             raise incomplete(self.path)
-
-
-def incomplete(path: Path) -> CheckpointError:
-    return CheckpointError(f"checkpoint {path} is damaged: parts of it are missing")
-
-
-def _numbers(streams: Iterable[Stream]) -> str:
-    return ", ".join(str(int(stream)) for stream in streams)
 
 
 def _begin_reading(connection: sqlite3.Connection) -> None:
@@ -265,22 +260,25 @@ class Database:
         if path.is_dir():
             raise CheckpointError(f"{path} is a folder; give the path of a file")
         path.parent.mkdir(parents=True, exist_ok=True)
-        self._turn = threading.Lock()
+        self._turn = threading.RLock()
         self._ids: dict[str, int] = {}
         """Of the searches, by key."""
+        self._log_bytes = 0
+        self._last_commit_bytes = 0
+        self._room = 0
+        """Bytes that the file has on the disk, and does not use yet."""
         with ExitStack() as cleanup:
             with _explained(path, "lock"):
                 cleanup.callback(WriterLock(path).release)
             with _explained(path, "open"):
                 self._connection = cleanup.enter_context(closing(_connect(path, "rwc")))
                 self._reader = Snapshot(self._connection, path)
-                # Reusing the journal halves the cost of a commit. `close` removes it.
-                self._connection.execute("PRAGMA journal_mode = PERSIST")
-                self._connection.execute("PRAGMA synchronous = FULL")
-                # Without this, macOS may leave a commit in the disk's cache.
-                self._connection.execute("PRAGMA fullfsync = ON")
-                # A dataset's commits touch pages all over the index.
-                self._connection.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
+                self._connection.executescript(_SETTINGS)
+                cleanup.callback(self._connection.execute, "PRAGMA journal_mode = DELETE")
+                [(self._longest_text,)] = self._reader.select("SELECT longest_text FROM file")
+                # A crash leaves a log, which every search that resumes would have to read.
+                if self._reader.format == FORMAT and self._reader.rows_of(LOG, [LOG]):
+                    self._fold()
             self._cleanup = cleanup.pop_all()
 
     @contextmanager
@@ -288,64 +286,113 @@ class Database:
         with self._turn, _explained(self.path, "read"):
             yield self._reader
 
-    def commit(self, changes: Iterable[Change]) -> None:
-        """All of the changes, or none. The first commit upgrades an older file."""
+    @contextmanager
+    def _transaction(self, verb: str = "write") -> Iterator[sqlite3.Connection]:
+        """All of its changes, or none. The first one upgrades an older file."""
         connection = self._connection
-        with self._turn, _explained(self.path, "write"):
+        with self._turn, _explained(self.path, verb):
             # A rollback takes back the ids of new searches.
-            ids, self._ids = self._ids, {}
-            with connection:
-                connection.execute("BEGIN IMMEDIATE")
+            with ExitStack() as on_failure, connection:
+                on_failure.callback(self._ids.clear)
+                connection.execute("BEGIN")
                 for version in range(self._reader.format, FORMAT):
                     for statement in [*_UPGRADES[version], f"PRAGMA user_version = {version + 1}"]:
                         connection.execute(statement)
-                self._apply(changes, ids)
-            self._ids = ids
+                yield connection
+                [(free_pages,)] = connection.execute("PRAGMA freelist_count")
+                connection.commit()
+                on_failure.pop_all()
+            self._room = free_pages * _PAGE_BYTES
             if self._reader.format != FORMAT:
                 self._reader = Snapshot(connection, self.path)
 
-    def _apply(self, changes: Iterable[Change], ids: dict[str, int]) -> None:
-        """A dataset's commit changes many searches, so their rows go in together."""
-        execute, execute_many = self._connection.execute, self._connection.executemany
-        rows: list[tuple[object, ...]] = []
-        counts: list[tuple[int, int]] = []
-        replaced: list[tuple[int, Sequence[Stream]]] = []
-        for key, entries, replacing, former_key in changes:
-            if former_key is not None:
-                execute("UPDATE searches SET key = ? WHERE key = ?", (key, former_key))
-                ids.clear()
-            if key not in ids:
-                ids[key] = self._find_or_add(key)
-            search, before = ids[key], len(rows)
-            for stream, data in entries:
-                if len(data) <= _PART_BYTES:
-                    rows.append((int(stream), 0, zlib.crc32(data), data, search))
-                else:
-                    rows += _parts(stream, data, search)
-            counts.append((len(rows) - before, search))
-            if replacing:
-                replaced.append((search, replacing))
-        last = execute("SELECT max(id) FROM parts").fetchone()[0] if replaced else None
-        execute_many("INSERT INTO parts VALUES (NULL, ?, ?, ?, ?, ?)", rows)
-        # After the insert, so that no id is used twice and a reader can ask for what is new.
-        for search, streams in replaced:
-            delete = "DELETE FROM parts WHERE search = ? AND id <= ? AND stream IN "
-            deleted = execute(f"{delete}({_numbers(streams)})", (search, last)).rowcount
-            counts.append((-deleted, search))
-        execute_many("UPDATE searches SET parts = parts + ? WHERE id = ?", counts)
+    def commit(self, changes: Sequence[Change]) -> None:
+        longest_text = max(change.longest_text for change in changes)
+        if longest_text > self._longest_text:
+            # Apart, so that the next run knows what room it needs even if this reply finds none.
+            with self._transaction() as connection:
+                connection.execute("UPDATE file SET longest_text = ?", (longest_text,))
+            self._longest_text = longest_text
+        with self._transaction():
+            bundle = _core.bundle_changes(list(map(self._numbered, changes)))
+            self._insert(LOG, LOG, bundle)
+            self._last_commit_bytes = len(bundle)
+            self._log_bytes += len(bundle)
+        if self._log_bytes > _LOG_BYTES + _LOG_BYTES_PER_SEARCH * len(self._ids):
+            # The log is safe where it is, so a disk with no room for this loses nothing.
+            with suppress(CheckpointError):
+                self._fold()
 
-    def _find_or_add(self, key: str) -> int:
+    def _numbered(self, change: Change) -> tuple[int, Sequence[Entry], Sequence[Stream]]:
         execute = self._connection.execute
-        execute("INSERT OR IGNORE INTO searches VALUES (NULL, ?, 0)", (key,))
-        [(search,)] = execute("SELECT id FROM searches WHERE key = ?", (key,))
-        return int(search)
+        key, entries, replacing, former_key, _ = change
+        if former_key is not None:
+            execute("UPDATE searches SET key = ? WHERE key = ?", (key, former_key))
+            self._ids.clear()
+        if key not in self._ids:
+            if execute("INSERT OR IGNORE INTO searches VALUES (NULL, ?, 0)", (key,)).rowcount:
+                replacing = ()
+            [(self._ids[key],)] = execute("SELECT id FROM searches WHERE key = ?", (key,))
+        return self._ids[key], entries, replacing
+
+    def _insert(self, search: int, stream: int, bundle: bytes) -> None:
+        starts = range(0, len(bundle), _PART_BYTES)
+        for start in starts:
+            part = bundle[start : start + _PART_BYTES]
+            values = stream, start != starts[-1], zlib.crc32(part), part, search
+            self._connection.execute("INSERT INTO parts VALUES (NULL, ?, ?, ?, ?, ?, 1)", values)
+        self._count(search, len(starts))
+
+    def _delete(self, search: int, stream: int, last: int) -> None:
+        query = "DELETE FROM parts WHERE search = ? AND stream = ? AND id <= ?"
+        self._count(search, -self._connection.execute(query, (search, stream, last)).rowcount)
+
+    def _count(self, search: int, parts: int) -> None:
+        query = "UPDATE searches SET parts = parts + ? WHERE id = ?"
+        self._connection.execute(query, (parts, search))
+
+    def _fold(self) -> None:
+        """A new row's id is one above the highest. So the log's last row goes last, and then no id
+        is used twice, and a reader can ask for what is new."""
+        with self._transaction():
+            if not (log := self._reader.rows_of(LOG, [LOG])):
+                return
+            last = log[-1].position
+            self._delete(LOG, LOG, last - 1)
+            for search, stream, restarts, bundle in _core.regroup([row.data for row in log]):
+                if restarts:
+                    self._delete(search, stream, last)
+                self._insert(search, stream, bundle)
+            self._delete(LOG, LOG, last)
+            self._log_bytes = 0
+
+    def make_room(self, calls: int) -> None:
+        """Takes from the disk what the replies of so many calls may need, before any is paid for.
+
+        Pages that were written and freed stay with the file, whatever else fills the disk.
+        """
+        # A reply's text is in its state and in its record, and a user's algorithm is stored whole.
+        per_call = _ROOM_PER_CALL + 2 * self._longest_text
+        needed = _LEAST_ROOM + calls * per_call + self._last_commit_bytes
+        if self._room >= needed:
+            return
+        verb = "keep room for more replies in"
+        with self._transaction(verb) as connection:
+            with open(f"{self.path.resolve()}-journal", "ab") as journal:
+                journal.write(bytes(max(0, _JOURNAL_BYTES - journal.tell())))
+            connection.execute("DELETE FROM ballast")
+            # Twice over, so that the next commits need not do this again.
+            for _ in range(0, 2 * needed, _LEAST_ROOM):
+                connection.execute("INSERT INTO ballast VALUES (zeroblob(?))", (_LEAST_ROOM,))
+        with self._transaction(verb) as connection:
+            connection.execute("DELETE FROM ballast")
 
     def close(self) -> None:
-        with self._cleanup, _explained(self.path, "close"):
-            self._connection.execute("PRAGMA journal_mode = DELETE")
-
-
-def _parts(stream: Stream, data: bytes, search: int) -> Iterator[tuple[object, ...]]:
-    for start in range(0, len(data), _PART_BYTES):
-        part = memoryview(data)[start : start + _PART_BYTES]
-        yield int(stream), start + _PART_BYTES < len(data), zlib.crc32(part), part, search
+        """A disk with no room to tidy up in leaves the file as it is."""
+        with _explained(self.path, "close"), self._cleanup:
+            with suppress(CheckpointError):
+                if self._log_bytes:
+                    self._fold()
+            with suppress(sqlite3.Error):
+                if self._room:
+                    self._connection.executescript("PRAGMA incremental_vacuum")

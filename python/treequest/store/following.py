@@ -1,37 +1,39 @@
 """Reads all the searches in a checkpoint as text, and then only what is added. No pickle runs."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
-from itertools import chain
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from treequest import _core
 from treequest._core import Tree
-from treequest.store.database import NewEntry, PathLike, Stream, file_path, incomplete, snapshot
+from treequest.store.database import LOG, PathLike, Row, file_path, snapshot
+from treequest.store.entries import Entries, Stream
 from treequest.store.lock import has_writer
-from treequest.store.reading import read_about, read_texts
+from treequest.store.reading import TEXT_STREAMS, text_tree
 
-_STREAMS = [Stream.ABOUT, Stream.HISTORY, Stream.TEXTS]
 # A writer cannot commit while a reader is at work, so a visit takes only so much. A reader that is
 # far behind takes more each time, since it must wait for a pause before every visit.
-_FIRST_VISIT_BYTES, _LONGEST_VISIT_BYTES = 1 << 16, 1 << 22
+_FIRST_VISIT_BYTES = 1 << 16
+_LONGEST_VISIT_BYTES = 1 << 22
 
 
 class FollowedSearch:
     """One search, which is decoded only when its `tree` is read."""
 
-    def __init__(self, number: int, path: Path) -> None:
-        self.number, self._path = number, path
-        self.about: dict[str, Any] = {}
+    def __init__(self, number: int, entries: Entries) -> None:
+        self.number = number
         self.position = 0
-        """Of its latest entry in the file."""
+        """Of its latest row in the file."""
         self.origin = ""
         """Changes whenever its history is read from the start, as after it was stored afresh."""
-        self._tree: Tree[str] | None = None
-        self._undecoded: dict[Stream, list[bytes]] = {Stream.HISTORY: [], Stream.TEXTS: []}
-        self._last_chunk = b""
-        self._may_restart = False
+        self._undecoded = entries
+        self._tree: Tree[Any] | None = None
+
+    @cached_property
+    def about(self) -> dict[str, Any]:
+        return self._undecoded.about()
 
     @property
     def task(self) -> str | None:
@@ -39,81 +41,93 @@ class FollowedSearch:
         return None if task is None else str(task)
 
     @property
-    def tree(self) -> Tree[str]:
-        """Each state is its stored text."""
-        if chunks := self._undecoded[Stream.HISTORY]:
-            texts = list(chain.from_iterable(read_texts(self._undecoded, self._path)))
-            if self._tree is None:
-                tree = _core.restore_tree(chunks)
-                discarded = [""] * len(_core.discarded_results(tree))
-                tree.__setstate__((self.about.get("root"), texts, discarded))
-                self._tree, self.origin = tree, os.urandom(8).hex()
-            else:
-                _core.extend_tree(self._tree, chunks, texts)
-            self._undecoded = {Stream.HISTORY: [], Stream.TEXTS: []}
-        if self._tree is None or not self.about:
-            raise incomplete(self._path)
+    def tree(self) -> Tree[Any]:
+        """Each state is its stored text: a `str`, or a `LongText` that gives one."""
+        if self._tree is None:
+            self.origin = os.urandom(8).hex()
+        if self._tree is None or self._undecoded[Stream.HISTORY]:
+            self._tree = text_tree(self._undecoded, self._tree)
+            for stream in (Stream.HISTORY, Stream.TEXTS, Stream.REVISED):
+                self._undecoded[stream] = []
         return self._tree
 
-    def take(self, entry: NewEntry) -> None:
-        self.position = entry.position
-        if entry.stream is Stream.ABOUT:
-            self.about = read_about({Stream.ABOUT: [entry.data]}, self._path)
-            self._may_restart = bool(self._last_chunk)
-            return
-        if entry.stream is Stream.HISTORY:
-            if self._may_restart and _core.restarts_history(self._last_chunk, entry.data):
-                self._tree, self._undecoded = None, {Stream.HISTORY: [], Stream.TEXTS: []}
-            self._last_chunk, self._may_restart = entry.data, False
-        self._undecoded[entry.stream].append(entry.data)
+    def take(self, stream: int, restarts: bool, entries: list[bytes]) -> None:
+        self._undecoded.add(stream, restarts, entries)
+        if stream == Stream.ABOUT:
+            vars(self).pop("about", None)
+        elif restarts:
+            self._tree = None
 
 
 def read_search(path: Path, number: int) -> FollowedSearch:
     """One search as it is now, without the cost of reading the file's others."""
     with snapshot(path) as file:
-        entries = file.entries(file.task_keys(number)[-1], _STREAMS) or {}
-    search = FollowedSearch(number, path)
-    for stream, items in entries.items():
-        for data in items:
-            search.take(NewEntry(0, number, stream, data))
-    return search
+        return FollowedSearch(number, file.entries_of(number, TEXT_STREAMS))
 
 
 class Follower:
-    def __init__(self, path: PathLike, streams: Sequence[Stream] = _STREAMS) -> None:
-        self.path, self._streams = file_path(path), streams
+    def __init__(
+        self, path: PathLike, streams: Sequence[Stream] = (*TEXT_STREAMS, Stream.PIECES)
+    ) -> None:
+        self.path = file_path(path)
+        self._streams = streams
         self.alive = False
         """Whether a process was writing the file at the last `refresh`."""
-        self._start_again()
+        self._start_again(None)
         self.refresh()
 
-    def _start_again(self) -> None:
+    def _start_again(self, token: int | None) -> None:
         self.searches: dict[int, FollowedSearch] = {}
         """By their numbers, which count from 1 in the order that they were started."""
         self.position = 0
         self.opening = os.urandom(8).hex()
         """Changes whenever the file has to be read from its start."""
-        self._landmark: NewEntry | None = None
+        self._token = token
+        self._read_from_log: Counter[tuple[int, int]] = Counter()
+        """By search and stream, how many entries will come again when the log is folded."""
 
     def refresh(self) -> set[int]:
         """Reads what is new, and returns the numbers of the searches that changed."""
         # Asked first, so that a search which ends meanwhile is not taken for a killed one.
-        self.alive, changed, is_more = has_writer(self.path), set(), True
+        self.alive = has_writer(self.path)
+        changed: set[int] = set()
         enough_bytes = _FIRST_VISIT_BYTES
+        is_more = True
         while is_more:
-            with snapshot(self.path) as file:
-                # The file has been replaced, or a search in it rewritten.
-                if self._landmark and not file.holds(self._landmark):
-                    self._start_again()
-                entries, is_more = file.entries_after(self.position, self._streams, enough_bytes)
+            rows, is_more = self._visit(enough_bytes)
+            for row in rows:
+                changed.update(self._take(row))
             enough_bytes = min(4 * enough_bytes, _LONGEST_VISIT_BYTES)
-            for entry in entries:
-                if entry.search not in self.searches:
-                    self.searches[entry.search] = FollowedSearch(entry.search, self.path)
-                self.searches[entry.search].take(entry)
-                self.position = entry.position
-                changed.add(entry.search)
-                if entry.stream is Stream.HISTORY:
-                    self._landmark = entry
-        self.searches = dict(sorted(self.searches.items())) if changed else self.searches
+        if changed:
+            self.searches = dict(sorted(self.searches.items()))
         return changed
+
+    def _visit(self, enough_bytes: int) -> tuple[list[Row], bool]:
+        """The next rows, and whether more may follow."""
+        rows = []
+        with snapshot(self.path) as file:
+            [(token, last)] = file.select(
+                "SELECT max(token), (SELECT max(id) FROM parts) FROM file"
+            )
+            # The file has been replaced, by another or by an earlier copy of itself.
+            if token != self._token or (last or 0) < self.position:
+                self._start_again(token)
+            for row in file.rows("id > ?", self.position, [*self._streams, LOG]):
+                rows.append(row)
+                if (enough_bytes := enough_bytes - len(row.data)) <= 0:
+                    return rows, True
+        return rows, False
+
+    def _take(self, row: Row) -> list[int]:
+        self.position = row.position
+        groups = row.groups(self._streams)
+        for number, stream, restarts, entries in groups:
+            if row.search == LOG:
+                self._read_from_log[number, stream] += len(entries)
+            elif (known := self._read_from_log.pop((number, stream), 0)) and not restarts:
+                del entries[:known]
+            if number not in self.searches:
+                self.searches[number] = FollowedSearch(number, Entries(self.path, TEXT_STREAMS))
+            self.searches[number].take(stream, restarts, entries)
+            self.searches[number].position = row.position
+        return [group[0] for group in groups]

@@ -1,39 +1,29 @@
 """Opens a search in a checkpoint: whole, or as text alone."""
 
-import json
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
-from itertools import chain
-from pathlib import Path
+from itertools import chain, compress, count
 from typing import Any, NamedTuple
 
 from treequest import _core
-from treequest._core import Tree
+from treequest._core import LongText, Tree
 from treequest.algos.state import SearchState
 from treequest.calls.records import Records
 from treequest.errors import CheckpointError
 from treequest.redaction import error_text
-from treequest.store.database import (
-    NO_KEY,
-    PathLike,
-    Snapshot,
-    Stream,
-    file_path,
-    incomplete,
-    is_sqlite,
-    snapshot,
-)
-from treequest.store.pickling import MissingClassError, Unpickler
+from treequest.store.database import NO_KEY, PathLike, Snapshot, file_path, is_sqlite, snapshot
+from treequest.store.entries import Entries, Stream, incomplete
+from treequest.store.pickling import MissingClassError, OtherPythonError, Unpickler
 from treequest.store.tasks import content_key
 
 logger = logging.getLogger("treequest.search")
 
-_KEPT_APART = (Stream.REJECTED, Stream.REPLIES, Stream.WAITING)
+_KEPT_APART = (Stream.REJECTED, Stream.REPLIES, Stream.WAITING, Stream.PIECES)
 WHOLE_SEARCH = [stream for stream in Stream if stream not in _KEPT_APART]
+TEXT_STREAMS = [Stream.ABOUT, Stream.HISTORY, Stream.TEXTS, Stream.REVISED]
 _TASKS_LISTED = 5
-
-Entries = dict[Stream, list[bytes]]
+_PICKLE_MAGIC = b"\x80"
 
 
 class UnreadableState(str):
@@ -58,10 +48,14 @@ def load(path: PathLike, task: Any = None) -> Any:
     """
     file = file_path(path)
     if is_sqlite(file):
-        return restore(_read(file, task, WHOLE_SEARCH), file).state
-    from treequest.store.upstream import load_pickle
-
-    return load_pickle(file)
+        return restore(_read(file, task, WHOLE_SEARCH)).state
+    with file.open("rb") as opened:
+        if opened.peek(1)[:1] != _PICKLE_MAGIC:
+            raise CheckpointError(f"{file} is neither a treequest checkpoint nor a pickle")
+        loaded = Unpickler(opened.read()).load()
+    if not isinstance(getattr(loaded, "tree", None), Tree):
+        raise CheckpointError(f"{file} holds a {type(loaded).__name__}, not the state of a search")
+    return loaded
 
 
 def load_records(path: PathLike, task: Any = None) -> Records:
@@ -72,21 +66,29 @@ def load_records(path: PathLike, task: Any = None) -> Records:
     >>> [record.status for record in tq.store.load_records("calls.db")]
     ['ok', 'ok', 'ok']
     """
-    history = _read(file_path(path), task, [Stream.HISTORY])[Stream.HISTORY]
-    return Records(_core.restore_tree(history))
+    entries = _read(path, task, [Stream.HISTORY])
+    return Records(_core.restore_tree(entries[Stream.HISTORY], entries.pieces))
 
 
-def load_text(path: PathLike, task: Any = None) -> tuple[str, SearchState[str]]:
+def load_text(path: PathLike, task: Any = None) -> tuple[str, SearchState[Any]]:
     """The algorithm's name, and the search with each state as its stored text. No pickle runs."""
-    file = file_path(path)
-    entries = _read(file, task, [Stream.HISTORY, Stream.TEXTS, Stream.ABOUT, Stream.REVISED])
-    about, tree = read_about(entries, file), _core.restore_tree(entries[Stream.HISTORY])
-    texts = list(chain.from_iterable(read_texts(entries, file)))
-    for (node, text), _ in read_labelled(entries[Stream.REVISED], file):
-        texts[node] = text
-    discarded = [""] * len(_core.discarded_results(tree))
-    tree.__setstate__((about.get("root"), texts, discarded))
-    return str(about.get("algorithm")), SearchState(tree)
+    entries = _read(path, task, TEXT_STREAMS)
+    return str(entries.about().get("algorithm")), SearchState(text_tree(entries))
+
+
+def text_tree(entries: Entries, earlier: Tree[Any] | None = None) -> Tree[Any]:
+    """Each state is a `str`, or a `LongText` that gives one. `entries` may continue `earlier`."""
+    texts, _ = entries.pieces.texts(entries[Stream.TEXTS])
+    if earlier is None:
+        tree = _core.restore_tree(entries[Stream.HISTORY], entries.pieces)
+        discarded = [""] * len(_core.discarded_results(tree))
+        tree.__setstate__((entries.about().get("root"), texts, discarded))
+    else:
+        tree = earlier
+        _core.extend_tree(tree, entries[Stream.HISTORY], entries.pieces, texts)
+    for (node, text), _ in entries.labelled(Stream.REVISED):
+        tree.get_node(int(node)).state = text
+    return tree
 
 
 def load_rejected(path: PathLike, task: Any = None) -> list[tuple[str, Any]]:
@@ -100,100 +102,78 @@ def load_rejected(path: PathLike, task: Any = None) -> list[tuple[str, Any]]:
     >>> [result for trial_id, result in tq.store.load_rejected("bad.db")]
     [('4', 'good')]
     """
-    entries = _read(file_path(path), task, [Stream.REJECTED])
-    return [Unpickler(entry).load() for entry in entries[Stream.REJECTED]]
+    pickles = _read(path, task, [Stream.REJECTED]).pickles(Stream.REJECTED)
+    return [Unpickler(pickled).load() for pickled in pickles]
 
 
-def _read(path: Path, task: Any, wanted: Iterable[Stream]) -> Entries:
-    with snapshot(path) as file:
-        return find_search(file, task, list(wanted))[1]
-
-
-def find_search(file: Snapshot, task: Any, wanted: list[Stream]) -> tuple[str, Entries]:
+def _read(path: PathLike, task: Any, wanted: Iterable[Stream]) -> Entries:
     """With no task: the search that has no key, or else the only one."""
     key = NO_KEY if task is None else content_key(task)
-    if task is None and len(keys := file.task_keys(2)) == 1:
-        key = keys[0]
-    if (entries := file.entries(key, wanted)) is not None:
-        return key, entries
-    problem = f"has no task {task!r:.60}"
-    if task is None:
-        problem = f"holds {len(file.task_keys())} searches"
-    raise CheckpointError(f"checkpoint {file.path} {problem}; pick a task from: {list_tasks(file)}")
+    with snapshot(file_path(path)) as file:
+        if task is None and len(keys := file.task_keys(2)) == 1:
+            key = keys[0]
+        if (entries := file.entries(key, wanted)) is not None:
+            return entries
+        problem = f"has no task {task!r:.60}"
+        if task is None:
+            problem = f"holds {len(file.task_keys())} searches"
+        listed = list_tasks(file)
+    raise CheckpointError(f"checkpoint {file.path} {problem}; pick a task from: {listed}")
 
 
 def list_tasks(file: Snapshot) -> str:
     """The first few, for a message."""
-    keys = file.task_keys(_TASKS_LISTED + 1)
-    abouts = (read_about(file.entries(key, [Stream.ABOUT]) or {}, file.path) for key in keys)
+    length = len(file.task_keys(_TASKS_LISTED + 1))
+    abouts = (file.entries_of(index + 1, [Stream.ABOUT]).about() for index in range(length))
     listed = [f"{about.get('task')!r:.60}" for about in abouts]
-    if len(listed) > _TASKS_LISTED:
+    if length > _TASKS_LISTED:
         listed[-1] = "..."
     return ", ".join(listed) or "no search yet"
 
 
-def read_about(entries: Entries, path: Path) -> dict[str, Any]:
-    if len(entries.get(Stream.ABOUT, ())) != 1:
-        raise incomplete(path)
-    about: dict[str, Any] = _parse(entries[Stream.ABOUT][0], dict, path)
-    return about
+def restore(entries: Entries, state_class: type = SearchState) -> StoredSearch:
+    """A state that does not unpickle is replaced by its text, so that the others still open.
+
+    If the root is one of those, the state around it is made anew, as a `state_class`.
+    """
+    if len(entries[Stream.SHELL]) != 1 or len(entries[Stream.TEXTS]) != len(entries[Stream.STATES]):
+        raise incomplete(entries.path)
+    tree = _core.restore_tree(entries[Stream.HISTORY], entries.pieces)
+    states, unreadable = _restore_states(entries, tree)
+    for (node, _), pickled in entries.labelled(Stream.REVISED):
+        with suppress(CheckpointError):
+            [states[int(node)]] = Unpickler(pickled, tree).load()
+    discarded = (Unpickler(pickled, tree).load() for pickled in entries.pickles(Stream.DISCARDED))
+    try:
+        state, root = Unpickler(entries[Stream.SHELL][0], tree, states).load()
+    except OtherPythonError as error:
+        if not issubclass(state_class, SearchState):
+            raise
+        logger.warning("The text of the root in %s stands in for it: %s", entries.path, error)
+        state = state_class(tree)
+        root = (text := entries.about().get("root")) and UnreadableState(text)
+    tree.__setstate__((root, states, list(chain.from_iterable(discarded))))
+    return StoredSearch(state, tree, unreadable)
 
 
-def restore(entries: Entries, path: Path) -> StoredSearch:
-    """A state that does not unpickle is replaced by its text, so that the others still open."""
-    pickles = entries[Stream.STATES]
-    if len(entries[Stream.SHELL]) != 1 or len(entries[Stream.TEXTS]) != len(pickles):
-        raise incomplete(path)
-    tree = _core.restore_tree(entries[Stream.HISTORY])
-    states: list[Any] = []
+def _restore_states(entries: Entries, tree: Tree[Any]) -> tuple[list[Any], list[int]]:
+    """The nodes' states, and the numbers of those that are only text."""
+    pickles = entries.pickles(Stream.STATES)
+    states, bounds = entries.pieces.texts(entries[Stream.TEXTS])
     unreadable: list[int] = []
     errors: list[CheckpointError] = []
-    for texts, pickled in zip(read_texts(entries, path), pickles, strict=True):
+    for index in compress(count(), pickles):
+        start, end = bounds[index : index + 2]
         try:
-            states += Unpickler(pickled, tree).load() if pickled else texts
+            states[start:end] = Unpickler(pickles[index], tree).load()
         except CheckpointError as error:
             errors.append(error)
-            unreadable += range(len(states), len(states) + len(texts))
-            states += map(UnreadableState, texts)
+            unreadable += range(start, end)
+            states[start:end] = map(UnreadableState, states[start:end])
     if errors:
         # Defining the class again brings everything back, which beats going on without it.
         if len(errors) == len(pickles) and isinstance(errors[0], MissingClassError):
             raise errors[0]
         message = "%d state(s) in %s cannot be unpickled, so their text stands in for them: %s"
-        logger.warning(message, len(unreadable), path, error_text(errors[0]))
-    for (node, _), pickled in read_labelled(entries[Stream.REVISED], path):
-        with suppress(CheckpointError):
-            [states[node]] = Unpickler(pickled, tree).load()
-    discarded = chain.from_iterable(Unpickler(it, tree).load() for it in entries[Stream.DISCARDED])
-    state, root = Unpickler(entries[Stream.SHELL][0], tree, states).load()
-    tree.__setstate__((root, states, list(discarded)))
-    return StoredSearch(state, tree, unreadable)
-
-
-def read_labelled(entries: list[bytes], path: Path) -> Iterator[tuple[list[Any], bytes]]:
-    """The label and the pickle of each entry."""
-    for entry in entries:
-        label, _, pickled = entry.partition(b"\n")
-        yield _parse(label, list, path), pickled
-
-
-def read_texts(entries: Entries, path: Path) -> list[list[str]]:
-    """One list per entry. They are parsed together, which is several times quicker."""
-    lists: list[list[str]] = _parse(b"[%b]" % b",".join(entries[Stream.TEXTS]), list, path)
-    if len(lists) != len(entries[Stream.TEXTS]) or not {list}.issuperset(map(type, lists)):
-        raise _unreadable(path)
-    return lists
-
-
-def _parse(data: bytes, kind: type, path: Path) -> Any:
-    try:
-        value = json.loads(data)
-    except (ValueError, RecursionError):
-        value = None
-    if not isinstance(value, kind):
-        raise _unreadable(path)
-    return value
-
-
-def _unreadable(path: Path) -> CheckpointError:
-    return CheckpointError(f"checkpoint {path} is damaged: its stored text is unreadable")
+        logger.warning(message, len(unreadable), entries.path, error_text(errors[0]))
+    return [str(state) if type(state) is LongText else state for state in states], unreadable

@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import is_dataclass
 from itertools import groupby
@@ -13,7 +13,8 @@ from treequest._core import Mark, Tree
 from treequest.algos.state import SearchState
 from treequest.errors import CheckpointError
 from treequest.redaction import redact
-from treequest.store.database import NO_KEY, Change, Entry, Stream
+from treequest.store.database import NO_KEY, Change, Entry
+from treequest.store.entries import Entries, Stream
 from treequest.store.pickling import Unpickler, dumps
 from treequest.store.reading import WHOLE_SEARCH
 from treequest.store.tasks import Task
@@ -42,7 +43,8 @@ class Writer:
     """
 
     def __init__(self, task: Task, state: Any, tree: Tree[Any]) -> None:
-        self.key, self.is_keyed = task.key, task.key != NO_KEY
+        self.key = task.key
+        self.is_keyed = task.key != NO_KEY
         self.about: dict[str, Any] = {
             "id": uuid.uuid4().hex,
             "algorithm": algorithm_name(state, tree),
@@ -57,15 +59,19 @@ class Writer:
         self._mark: Mark | None = None
         self._prepared: dict[int, tuple[Any, bytes]] = {}
         self._extra: list[Entry] = []
+        self._packer = _core.Packer()
 
-    def resume(self, key: str, about: dict[str, Any], tree: Tree[Any]) -> None:
+    def resume(self, key: str, entries: Entries, tree: Tree[Any]) -> None:
         """Notes that the file holds all of `tree`, under `key`."""
-        self.take_over(key, about)
-        self.about["root"] = about.get("root")
-        self._mark, self.stored_about = _core.end_of_history(tree), about
+        self.take_over(key, entries)
+        self.stored_about = entries.about()
+        self.about["root"] = self.stored_about.get("root")
+        self._mark = _core.end_of_history(tree)
 
-    def take_over(self, key: str, about: dict[str, Any]) -> None:
+    def take_over(self, key: str, entries: Entries) -> None:
         """Writes in the place of the search under `key`."""
+        self._packer = _core.Packer(entries.pieces)
+        about = entries.about()
         kept = ["id", "seed"]
         if key != NO_KEY and not self.is_keyed:
             kept += ["task", "task_source"]
@@ -75,7 +81,8 @@ class Writer:
 
     def start_over(self, tree: Tree[Any]) -> None:
         """The next commit writes the search whole, as `tree` does not continue the last."""
-        self.about["root"], self._mark = _root_text(tree), None
+        self.about["root"] = _root_text(tree)
+        self._mark = None
 
     def prepare(self, node_state: Any, tree: Tree[Any]) -> None:
         """A state that cannot be stored must stay out of the tree, or later commits would fail."""
@@ -85,7 +92,7 @@ class Writer:
 
     def append(self, stream: Stream, data: bytes) -> None:
         """Adds an entry to the next commit."""
-        self._extra.append((stream, data))
+        self._extra.append((stream, self._packer.pack(data)))
 
     def keep_waiting(self, call: int, answer: WaitingAnswer, tree: Tree[Any]) -> None:
         self._append_labelled(Stream.WAITING, [call, *answer[1:]], answer.state, tree)
@@ -97,7 +104,7 @@ class Writer:
         self, stream: Stream, label: list[Any], state: Any, tree: Tree[Any]
     ) -> None:
         pickled = dumps([state], tree, f"a state of type {type(state).__name__}")
-        self.append(stream, b"%b\n%b" % (compact_json(label).encode(), pickled))
+        self.append(stream, b"%b\n%b" % (self._json(map(str, label)), pickled))
 
     def keep_rejected(self, trial_id: str, result: Any, tree: Tree[Any]) -> None:
         """Keeps a result that made no node, if it pickles. Its text is in its record anyway."""
@@ -108,19 +115,27 @@ class Writer:
         """What the next commit must write. Call `committed` once it has."""
         # A `vis.Presentation`, which the commands read without unpickling the state.
         if is_dataclass(presentation := getattr(state, "presentation", None)):
-            self.about["presentation"] = _text_fields(presentation)
+            fields = vars(presentation).items()
+            self.about["presentation"] = {
+                name: value for name, value in fields if isinstance(value, str | bool)
+            }
         since = self._mark if isinstance(state, SearchState) else None
-        history, states, discarded, mark = _core.dump_history(tree, since)
+        history, states, discarded, mark = _core.dump_history(tree, since, self._packer)
         entries = [] if mark == since else [(Stream.HISTORY, history)]
         if states:
             entries += self._state_entries(states, tree)
-        entries += self._extra
         if discarded:
-            entries.append((Stream.DISCARDED, dumps(discarded, tree, "a discarded state")))
+            pickled = dumps(discarded, tree, "a discarded state")
+            entries.append((Stream.DISCARDED, self._packer.pack(pickled)))
+        longest_text = 0
+        if pieces := self._packer.take_new():
+            self._extra += [(Stream.PIECES, entry) for entry in pieces]
+            # A search that is stored whole may have all its states in one entry.
+            longest_text = 0 if since is None else max(map(len, pieces))
+        entries += self._extra
         replacing = list(WHOLE_SEARCH) if since is None else []
         if since is None or self.about != self.stored_about:
-            # First, so that a reader who follows the file knows the search before its history.
-            entries.insert(0, (Stream.ABOUT, json.dumps(self.about).encode()))
+            entries.append((Stream.ABOUT, json.dumps(self.about).encode()))
             replacing.append(Stream.ABOUT)
         shell = self._stored_shell
         # Attributes that a subclass or the user has added to the state can change at any time.
@@ -131,7 +146,9 @@ class Writer:
                 entries.append((Stream.SHELL, shell))
                 replacing.append(Stream.SHELL)
         self._next = mark, shell
-        return Change(self.key, entries, replacing, self._former_key) if entries else None
+        if not entries:
+            return None
+        return Change(self.key, entries, replacing, self._former_key, longest_text)
 
     def committed(self) -> None:
         self._mark, self._stored_shell = self._next
@@ -143,46 +160,33 @@ class Writer:
 
     def _state_entries(self, states: list[Any], tree: Tree[Any]) -> Iterator[Entry]:
         """Each pair of entries opens or fails alone, so one bad state takes no other with it."""
-        groups = groupby(states, lambda it: id(it) in self._prepared) if self._prepared else None
-        for is_prepared, group in groups or [(False, states)]:
+        for is_prepared, group in groupby(states, lambda state: id(state) in self._prepared):
             if is_prepared:
                 for state in group:
-                    yield from _pair([state], self._prepared[id(state)][1])
+                    yield from self._pair([state], self._prepared[id(state)][1])
             else:
-                yield from _together(list(group), tree)
+                yield from self._together(list(group), tree)
 
+    def _together(self, states: list[Any], tree: Tree[Any]) -> list[Entry]:
+        """In one pickle, which stores once what they share, unless that would not open."""
+        if set(map(type, states)) == {str}:
+            return self._pair(states, b"")
+        pickled = dumps(states, tree, "a node's state")
+        if half := len(states) // 2:
+            try:
+                Unpickler(pickled, tree).load()
+            except CheckpointError:
+                return self._together(states[:half], tree) + self._together(states[half:], tree)
+        return self._pair(states, pickled)
 
-def _text_fields(presentation: object) -> dict[str, str | bool]:
-    fields = getattr(presentation, "__dict__", {}).items()
-    return {name: it for name, it in fields if isinstance(it, str | bool)}
+    def _pair(self, states: list[Any], pickled: bytes) -> list[Entry]:
+        texts = self._json(map(state_text, states))
+        return [(Stream.TEXTS, texts), (Stream.STATES, self._packer.pack(pickled))]
+
+    def _json(self, texts: Iterable[str]) -> bytes:
+        return compact_json(list(map(self._packer.pack_text, texts))).encode()
 
 
 def _root_text(tree: Tree[Any]) -> str | None:
     root = _core.root_state(tree)
     return None if root is None else redact(state_text(root))
-
-
-def _together(states: list[Any], tree: Tree[Any]) -> Iterator[Entry]:
-    """In one pickle, which stores once what they share, unless that would not open."""
-    if set(map(type, states)) == {str}:
-        yield Stream.TEXTS, _json(states)
-        yield Stream.STATES, b""
-        return
-    pickled = dumps(states, tree, "a node's state")
-    if len(states) > 1:
-        try:
-            Unpickler(pickled, tree).load()
-        except CheckpointError:
-            yield from _together(states[: len(states) // 2], tree)
-            yield from _together(states[len(states) // 2 :], tree)
-            return
-    yield from _pair(states, pickled)
-
-
-def _pair(states: list[Any], pickled: bytes) -> Iterator[Entry]:
-    yield Stream.TEXTS, _json(list(map(state_text, states)))
-    yield Stream.STATES, pickled
-
-
-def _json(texts: list[str]) -> bytes:
-    return compact_json(texts).encode()

@@ -6,9 +6,8 @@ from typing import Any
 from treequest.calls.usage import NO_USAGE, Usage
 from treequest.errors import CheckpointError
 from treequest.store.checkpoint import Checkpoint
-from treequest.store.database import Stream
+from treequest.store.entries import Stream
 from treequest.store.pickling import Unpickler, dumps
-from treequest.store.reading import read_about
 from treequest.store.tasks import Task, content_key
 from treequest.thoughts.workflow import Ending, Failure, StorableWorkflow
 
@@ -37,7 +36,7 @@ class Journal:
             self.add_usage(workflow.usage)
             return
         entries = checkpoint.read(self._writer.key, [Stream.ABOUT, Stream.REPLIES])
-        earlier = read_about(entries, checkpoint.path).get("workflow", {}).get("settings", {})
+        earlier = entries.about().get("workflow", {}).get("settings", {})
         if changed := [name for name, key in settings.items() if earlier.get(name, key) != key]:
             raise CheckpointError(
                 f"checkpoint {checkpoint.path} has this task with another {' and '.join(changed)}; "
@@ -46,7 +45,7 @@ class Journal:
         workflow.adopt(stored.tree)
         workflow.replies = {}
         workflow.usage = NO_USAGE
-        for entry in entries[Stream.REPLIES]:
+        for entry in entries.pickles(Stream.REPLIES):
             found = Unpickler(entry, workflow.tree).load()
             if isinstance(found, Usage):
                 workflow.usage += found

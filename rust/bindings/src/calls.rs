@@ -23,6 +23,7 @@ pub fn receipt_from(fields: Option<&Bound<'_, PyAny>>, seconds: Option<f64>) -> 
         fields.extract()?;
     let text = |text: Text| text.map(|it| it.to_string_lossy().into_owned());
     let [error, answer, metrics, notes] = [error, answer, metrics, notes].map(text);
+    let [answer, notes] = [answer, notes].map(|text| text.map(Into::into));
     let details = Details { error, answer, metrics, notes };
     let details = (details != Details::default()).then(|| details.into());
     Ok(Receipt { cost, cost_is_partial, input_tokens, output_tokens, seconds, details })
@@ -80,6 +81,7 @@ pub fn call_rows<'py>(
         let (score, node, ended_at, receipt) =
             end.map(|it| (it.score, it.node, Some(it.at), it.receipt)).unwrap_or_default();
         let Details { error, answer, metrics, notes } = *receipt.details.unwrap_or_default();
+        let [answer, notes] = [answer, notes].map(|text| Some(PyString::new(py, &text?.read())));
         let kind = if start.purpose.is_proposal() { "generate" } else { "measure" };
         let action = match start.purpose {
             Purpose::Score(role) => PyString::intern(py, role.name()),

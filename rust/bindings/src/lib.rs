@@ -14,6 +14,7 @@ mod examples;
 mod handle;
 mod node;
 mod options;
+mod packing;
 mod page_columns;
 mod palette;
 mod pressure;
@@ -49,6 +50,7 @@ mod _core {
         examples::{example_count, holdout},
         node::{Node, children_between, count_children, list_children},
         options::Options,
+        packing::{LongText, Packer, Pieces, bundle_changes, regroup, unbundle},
         page_columns::{estimate_columns, has_calls, record_columns, shape_columns},
         palette::palette,
         project::{copy_tree, fingerprint, is_environment, memory_exceeds, take_snapshot},
@@ -63,8 +65,8 @@ mod _core {
         },
         stepwise::{add_nodes, answers, calls_alone, set_answers},
         storage::{
-            Mark, continues, dump_history, end_of_history, extend_tree, import_tree,
-            restarts_history, restore_node, restore_tree, root_state, set_root_state,
+            Mark, continues, dump_history, end_of_history, extend_tree, import_tree, restore_node,
+            restore_tree, root_state, set_root_state,
         },
         summary::{ActionSummary, Summary},
         tree::Tree,

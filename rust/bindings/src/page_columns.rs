@@ -8,6 +8,7 @@ use treequest_core::{CallIndex, Engine, NodeId};
 
 use crate::calls::with_told_trials;
 use crate::columns::table;
+use crate::packing::LongText;
 use crate::tree::Tree;
 use crate::views::action_names;
 
@@ -33,6 +34,9 @@ pub fn shape_columns<'py>(
     let states = tree.0.states(py)?.get_slice(first_row, first_row + nodes.len());
     if first_row == 0 {
         states.set_item(0, tree.0.state(py, NodeId::ROOT)?)?;
+    }
+    for (row, state) in states.iter().enumerate().filter(|it| it.1.is_instance_of::<LongText>()) {
+        states.set_item(row, state.str()?)?;
     }
     columns.set_item("state_repr", states)?;
     Ok(columns)
@@ -136,7 +140,7 @@ pub fn record_columns<'py>(
         "output_tokens": |it| Some(it.output_tokens).filter(|&count| count > 0),
         "seconds": |it| it.seconds,
         "metrics": |it| details(it)?.metrics.as_deref(),
-        "notes": |it| details(it)?.notes.as_deref(),
+        "notes": |it| Some(details(it)?.notes.as_ref()?.read()),
     }
 
     let (ended, running) = (PyList::empty(py), PyList::empty(py));

@@ -15,6 +15,7 @@ use crate::errors::to_python;
 use crate::handle::Handle;
 use crate::node::Node;
 use crate::options::Options;
+use crate::packing::{Packer, Pieces};
 use crate::tree::Tree;
 
 /// How much of a search has been stored.
@@ -32,15 +33,17 @@ type Dump<'py> = (Bound<'py, PyBytes>, Bound<'py, PyList>, Bound<'py, PyList>, M
 /// What has happened since `since`: the history, the nodes' states, the discarded states, and the
 /// mark to pass next time.
 #[pyfunction]
-#[pyo3(signature = (tree, since=None))]
+#[pyo3(signature = (tree, since=None, packer=None))]
 pub fn dump_history<'py>(
     py: Python<'py>,
     tree: &Tree,
     since: Option<&Mark>,
+    mut packer: Option<PyRefMut<'py, Packer>>,
 ) -> PyResult<Dump<'py>> {
     let start = since.map_or(treequest_core::Mark::START, |mark| mark.0);
+    let packer = packer.as_mut().map(|packer| &mut packer.0);
     let (bytes, end) = tree.0.read(py, |engine, place| {
-        (codec::encode(engine, &place.settings, start, place.mark), place.mark)
+        (codec::encode(engine, &place.settings, start, place.mark, packer), place.mark)
     });
     Ok((
         PyBytes::new(py, &bytes.map_err(to_python)?),
@@ -51,7 +54,7 @@ pub fn dump_history<'py>(
 }
 
 pub fn reduce_tree<'py>(py: Python<'py>, tree: &Tree) -> PyResult<Bound<'py, PyAny>> {
-    let (history, states, discarded, _) = dump_history(py, tree, None)?;
+    let (history, states, discarded, _) = dump_history(py, tree, None, None)?;
     let restore = py.import("treequest._core")?.getattr("restore_tree")?;
     (restore, ([history],), (tree.0.state(py, NodeId::ROOT)?, states, discarded))
         .into_bound_py_any(py)
@@ -59,8 +62,15 @@ pub fn reduce_tree<'py>(py: Python<'py>, tree: &Tree) -> PyResult<Bound<'py, PyA
 
 /// A tree from consecutive chunks of history. Its states are `None` until `__setstate__`.
 #[pyfunction]
-pub fn restore_tree(py: Python<'_>, chunks: Vec<PyBackedBytes>) -> PyResult<Tree> {
-    let (engine, stream) = codec::decode(chunks.iter().map(|chunk| &**chunk)).map_err(to_python)?;
+#[pyo3(signature = (chunks, pieces=None))]
+pub fn restore_tree(
+    py: Python<'_>,
+    chunks: Vec<PyBackedBytes>,
+    pieces: Option<&Pieces>,
+) -> PyResult<Tree> {
+    let pieces = pieces.map(|pieces| &pieces.0);
+    let (engine, stream) =
+        codec::decode(chunks.iter().map(|chunk| &**chunk), pieces).map_err(to_python)?;
     let settings = Settings { config: engine.config().clone(), stream };
     Handle::new(py, engine, settings).map(Tree)
 }
@@ -71,11 +81,12 @@ pub fn restore_tree(py: Python<'_>, chunks: Vec<PyBackedBytes>) -> PyResult<Tree
 pub fn extend_tree(
     tree: &Tree,
     chunks: Vec<PyBackedBytes>,
+    pieces: &Pieces,
     states: &Bound<'_, PyList>,
 ) -> PyResult<()> {
     let py = states.py();
     tree.0.write(py, |engine, place| {
-        let extended = codec::extend(engine, chunks.iter().map(|chunk| &**chunk));
+        let extended = codec::extend(engine, chunks.iter().map(|chunk| &**chunk), Some(&pieces.0));
         place.settings.config = engine.config().clone();
         // Whatever happened, every node and every discarded result needs its place.
         let (mark, mut given) = (engine.mark(), states.iter());
@@ -88,19 +99,20 @@ pub fn extend_tree(
     })
 }
 
-#[pyfunction]
-pub fn restarts_history(last: &[u8], next: &[u8]) -> PyResult<bool> {
-    codec::restarts(last, next).map_err(to_python)
-}
-
 fn states_mismatch() -> PyErr {
     to_python(Error::Damaged("its states do not match its history".into()))
 }
 
 /// Whether `tree` is the search in `chunks`, with or without more history.
 #[pyfunction]
-pub fn continues(py: Python<'_>, tree: &Tree, chunks: Vec<PyBackedBytes>) -> PyResult<bool> {
-    let (stored, _) = codec::decode(chunks.iter().map(|chunk| &**chunk)).map_err(to_python)?;
+pub fn continues(
+    py: Python<'_>,
+    tree: &Tree,
+    chunks: Vec<PyBackedBytes>,
+    pieces: &Pieces,
+) -> PyResult<bool> {
+    let (stored, _) =
+        codec::decode(chunks.iter().map(|chunk| &**chunk), Some(&pieces.0)).map_err(to_python)?;
     Ok(tree.0.read(py, |engine, place| codec::continues(engine, place.mark, &stored)))
 }
 

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::history::{Event, Mark};
+use crate::pieces::{Packer, Pieces, Text};
 use crate::policy::Config;
 use crate::random::Stream;
 
@@ -33,7 +34,14 @@ pub struct Settings {
     pub stream: Option<Stream>,
 }
 
-pub fn encode(engine: &Engine, settings: &Settings, start: Mark, end: Mark) -> Result<Vec<u8>> {
+/// With a `packer`, the long texts of the records go to it, and the chunk only refers to them.
+pub fn encode(
+    engine: &Engine,
+    settings: &Settings,
+    start: Mark,
+    end: Mark,
+    mut packer: Option<&mut Packer>,
+) -> Result<Vec<u8>> {
     let names = engine.actions().names().get(start.actions as usize..end.actions as usize);
     let (Some(names), Some(event_count)) = (names, end.events.checked_sub(start.events)) else {
         return Err(Error::damaged("a chunk ends before it starts"));
@@ -48,19 +56,42 @@ pub fn encode(engine: &Engine, settings: &Settings, start: Mark, end: Mark) -> R
     let mut bytes = Vec::with_capacity(256 + 20 * event_count as usize);
     bytes.extend(MAGIC.iter().chain(&[FORMAT]));
     bytes = postcard::to_extend(&header, bytes).map_err(Error::damaged)?;
-    for event in engine.events(start, end) {
+    for mut event in engine.events(start, end) {
+        if let Some(packer) = &mut packer {
+            replace_texts(&mut event, |text| Ok(packer.pack(text)?.map(Text::Whole)))?;
+        }
         bytes = postcard::to_extend(&event, bytes).map_err(Error::damaged)?;
     }
     bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
     Ok(bytes)
 }
 
+fn replace_texts(
+    event: &mut Event,
+    mut replacement: impl FnMut(&[u8]) -> Result<Option<Text>>,
+) -> Result<()> {
+    let Event::CallEnd(end) = event else { return Ok(()) };
+    if end.receipt.details.is_none() {
+        return Ok(());
+    }
+    let details = end.to_mut().receipt.details.get_or_insert_default();
+    for text in [&mut details.answer, &mut details.notes].into_iter().flatten() {
+        if let Some(other) = replacement(text.read().as_bytes())? {
+            *text = other;
+        }
+    }
+    Ok(())
+}
+
 /// Replays consecutive chunks. Each event passes the same checks as a live one.
-pub fn decode<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> Result<(Engine, Option<Stream>)> {
+pub fn decode<'a>(
+    chunks: impl IntoIterator<Item = &'a [u8]>,
+    pieces: Option<&Pieces>,
+) -> Result<(Engine, Option<Stream>)> {
     let mut chunks = chunks.into_iter().peekable();
     let first = chunks.peek().ok_or_else(|| Error::damaged("it has no history"))?;
     let mut engine = Engine::new(parse_config(split(first)?.0.config)?);
-    let stream = extend(&mut engine, chunks)?;
+    let stream = extend(&mut engine, chunks, pieces)?;
     Ok((engine, stream))
 }
 
@@ -68,6 +99,7 @@ pub fn decode<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> Result<(Engine,
 pub fn extend<'a>(
     engine: &mut Engine,
     chunks: impl IntoIterator<Item = &'a [u8]>,
+    pieces: Option<&Pieces>,
 ) -> Result<Option<Stream>> {
     let (mut config_text, mut stream) = (None, None);
     for chunk in chunks {
@@ -83,8 +115,11 @@ pub fn extend<'a>(
             engine.intern(name);
         }
         for _ in 0..header.event_count {
-            let event: Event;
+            let mut event: Event;
             (event, rest) = postcard::take_from_bytes(rest).map_err(Error::damaged)?;
+            if let Some(pieces) = pieces {
+                replace_texts(&mut event, |text| Ok(pieces.resolve(text)?.map(Text::InPieces)))?;
+            }
             engine.apply(&event).map_err(as_damage)?;
         }
         if !rest.is_empty() {
@@ -92,12 +127,6 @@ pub fn extend<'a>(
         }
     }
     Ok(stream)
-}
-
-/// Whether `next` starts a history afresh, instead of following `last`.
-pub fn restarts(last: &[u8], next: &[u8]) -> Result<bool> {
-    let ((last, _), (next, _)) = (split(last)?, split(next)?);
-    Ok(next.first_event == 0 && (last.first_event > 0 || last.event_count > 0))
 }
 
 fn split(chunk: &[u8]) -> Result<(Header<'_>, &[u8])> {

@@ -4,6 +4,7 @@
 
 pub mod actions;
 pub mod bench;
+pub mod bundle;
 pub mod calls;
 pub mod codec;
 pub mod curves;
@@ -15,6 +16,7 @@ pub mod ids;
 pub mod leaders;
 pub mod noise;
 pub mod objective;
+pub mod pieces;
 pub mod policy;
 pub mod portfolio;
 pub mod project;

@@ -69,7 +69,7 @@ fn stored(config: &str, rng: &mut Rng) -> (Engine, Vec<Vec<u8>>) {
     let chunk = |_| {
         exercise(&mut engine, 25, rng);
         let start = std::mem::replace(&mut mark, engine.mark());
-        encode(&engine, &settings, start, mark).expect("encodable")
+        encode(&engine, &settings, start, mark, None).expect("encodable")
     };
     let chunks = (0..3).map(chunk).collect();
     (engine, chunks)
@@ -79,14 +79,14 @@ fn stored(config: &str, rng: &mut Rng) -> (Engine, Vec<Vec<u8>>) {
 fn chunks_replay_to_the_same_search() {
     for (seed, config) in (0..200).zip(CONFIGS.iter().cycle()) {
         let (mut engine, chunks) = stored(config, &mut seeded(seed));
-        let (mut copy, stream) = decode(chunks.iter().map(Vec::as_slice)).expect("whole");
+        let (mut copy, stream) = decode(chunks.iter().map(Vec::as_slice), None).expect("whole");
         assert_eq!(stream, Some(Stream(9)));
         exercise(&mut engine, 40, &mut seeded(1));
         exercise(&mut copy, 40, &mut seeded(1));
         assert!(
             copy.events(Mark::START, copy.mark()).eq(engine.events(Mark::START, engine.mark()))
         );
-        assert!(decode([&*chunks[0], &*chunks[2]]).is_err());
+        assert!(decode([&*chunks[0], &*chunks[2]], None).is_err());
     }
 }
 
@@ -110,7 +110,7 @@ fn damaged_chunks_are_refused_or_give_a_working_search() {
             }
         }
         chunk.extend(crc32fast::hash(chunk).to_le_bytes());
-        match decode(chunks.iter().map(Vec::as_slice)) {
+        match decode(chunks.iter().map(Vec::as_slice), None) {
             Ok((mut engine, _)) => exercise(&mut engine, 12, rng),
             Err(_) => refused += 1,
         }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::ids::{ActionId, CallIndex, NodeId, TrialIndex};
+use crate::pieces::Text;
 use crate::trials::Micros;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -160,10 +161,10 @@ impl Receipt {
 pub struct Details {
     pub error: Option<String>,
     /// The text of an answer that made no node.
-    pub answer: Option<String>,
+    pub answer: Option<Text>,
     /// JSON objects, which no policy reads.
     pub metrics: Option<String>,
-    pub notes: Option<String>,
+    pub notes: Option<Text>,
 }
 
 /// A call that has not returned may end again, and then the later end stands.

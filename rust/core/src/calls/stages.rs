@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::{CallEnd, CallStatus, Calls, Details, Purpose, Receipt, Role};
 use crate::ids::{CallIndex, Link, NodeId};
+use crate::pieces::Text;
 
 #[derive(Default)]
 pub(super) struct Stages {
@@ -130,7 +131,8 @@ impl CallEnd {
             feedback: Option<String>,
         }
         let details = self.receipt.details.as_ref()?;
-        let notes = details.notes.as_deref().and_then(|it| serde_json::from_str::<Notes>(it).ok());
+        let notes =
+            details.notes.as_ref().and_then(|it| serde_json::from_str::<Notes>(&it.read()).ok());
         notes.and_then(|notes| notes.feedback).or_else(|| details.error.clone())
     }
 }
@@ -159,11 +161,12 @@ impl Receipt {
 
 impl Details {
     fn followed_by(&self, later: &Self) -> Self {
+        let [notes, later_notes] = [self, later].map(|it| it.notes.as_ref().map(Text::read));
         Self {
             error: later.error.clone().or_else(|| self.error.clone()),
             answer: self.answer.clone(),
             metrics: join_objects(self.metrics.as_deref(), later.metrics.as_deref()),
-            notes: join_objects(self.notes.as_deref(), later.notes.as_deref()),
+            notes: join_objects(notes.as_deref(), later_notes.as_deref()).map(Text::from),
         }
     }
 }
