@@ -6,9 +6,9 @@ from typing import Any, Unpack
 
 from treequest import _checks, _core
 from treequest.algos.state import SearchState
+from treequest.thoughts.driver import WorkflowOptions, arun_workflow, run_workflow
 from treequest.thoughts.exploration import ROOT, Evaluate, Exploration, ModelFunction, Propose
 from treequest.thoughts.results import StateT, ThoughtResult
-from treequest.thoughts.session import WorkflowOptions, arun_workflow, run_workflow
 from treequest.thoughts.workflow import Ending, Steps
 
 
@@ -93,8 +93,7 @@ def beam_search(
     `KeyboardInterrupt` have the work so far in `result`.
     """
     search = BeamSearch(root, propose, evaluate, done, steps, resume, breadth, concurrency)
-    result: BeamResult[StateT] = run_workflow("beam_search", search, options)
-    return result
+    return run_workflow("beam_search", search, options)
 
 
 async def abeam_search(
@@ -119,15 +118,14 @@ async def abeam_search(
     [(9, 9.0)]
     """
     search = BeamSearch(root, propose, evaluate, done, steps, resume, breadth, concurrency)
-    result: BeamResult[StateT] = await arun_workflow("abeam_search", search, options)
-    return result
+    return await arun_workflow("abeam_search", search, options)
 
 
 class BeamSearchState(SearchState[StateT]):
     """Checkpoints name this class."""
 
 
-class BeamSearch(Exploration):
+class BeamSearch(Exploration[BeamResult[Any]]):
     title = "Beam search"
     state_class = BeamSearchState
     result_class = BeamResult
@@ -185,9 +183,9 @@ class BeamSearch(Exploration):
             return self.ranked(self._finished) or self._level
         return self._best_finished or self._level[: self._breadth]
 
-    def result(self, ending: Ending) -> ThoughtResult[Any]:
+    def result(self, ending: Ending) -> BeamResult[Any]:
         result = super().result(ending)
-        vars(result)["_beam"] = self.answers(is_final=False)
+        result._beam = self.answers(is_final=False)
         return result
 
     def settings(self) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from treequest.llm.prompting import check_filled, check_template
 from treequest.llm.protocol import Model, check_model
 from treequest.store.tasks import content_key
 from treequest.text import state_text
+from treequest.thoughts.driver import run_workflow
 from treequest.thoughts.exploration import NO_VALUE, ROOT, ModelFunction, without_unusable_replies
 from treequest.thoughts.prompts import PROPOSE, VALUE, VOTE, numbered
 from treequest.thoughts.schemas import (
@@ -22,7 +23,6 @@ from treequest.thoughts.schemas import (
     next_steps_schema,
     vote_schema,
 )
-from treequest.thoughts.session import run_workflow
 from treequest.thoughts.workflow import Batch, Ending, ResultT, Steps, Workflow, WorkflowError, then
 
 Evaluate = Callable[[list[Any]], list[float]]
@@ -85,7 +85,7 @@ def voter(
     return made
 
 
-class _DirectCall(Workflow):
+class _DirectCall(Workflow[Any]):
     """Makes the requests of a function that the user's own code calls."""
 
     actions = ("propose", "evaluate")

@@ -13,10 +13,10 @@ from treequest.llm.strict import json_schema
 from treequest.run.options import check_names
 from treequest.thoughts.criteria import Criteria, check_criteria
 from treequest.thoughts.deliberation import Deliberation
+from treequest.thoughts.driver import WorkflowOptions, arun_workflow, run_workflow
 from treequest.thoughts.phases import Phases
 from treequest.thoughts.prompts import DEFAULT_PROMPTS, Prompts
 from treequest.thoughts.schemas import Conclusion
-from treequest.thoughts.session import WorkflowOptions, arun_workflow, run_workflow
 from treequest.thoughts.workflow import Steps
 
 Lenses = Mapping[str, str] | Iterable[str]
@@ -63,9 +63,8 @@ def deliberate(
     A phase that fails raises `WorkflowError`. That and `KeyboardInterrupt` have the work so far in
     `result`.
     """
-    phases = _plan_phases("deliberate", case, lenses, llm, options)
-    result: Deliberation = run_workflow("deliberate", phases, options)
-    return result
+    check_names("deliberate", options, DeliberateOptions.__annotations__)
+    return run_workflow("deliberate", *_plan_phases(case, lenses, llm, **options))
 
 
 async def adeliberate(
@@ -80,44 +79,49 @@ async def adeliberate(
     >>> asyncio.run(thoughts.adeliberate("The bread did not rise.", ["yeast", "flour"], llm))
     Deliberation(branches=2, winner=...)
     """
-    phases = _plan_phases("adeliberate", case, lenses, llm, options)
-    result: Deliberation = await arun_workflow("adeliberate", phases, options)
-    return result
+    check_names("adeliberate", options, DeliberateOptions.__annotations__)
+    return await arun_workflow("adeliberate", *_plan_phases(case, lenses, llm, **options))
 
 
 def _plan_phases(
-    function: str, case: str, lenses: Lenses, llm: Model, options: DeliberateOptions
-) -> Phases:
-    """Checks every argument before a call is paid for, and takes its own out of `options`."""
-    check_names(function, options, DeliberateOptions.__annotations__)
-    checked_lenses = _check_lenses(lenses)
-    resume = options.pop("resume", None)
-    start = _starting_point(case, resume)
+    case: str,
+    lenses: Lenses,
+    llm: Model,
+    judge: Model | None = None,
+    criteria: Criteria | None = None,
+    keep: int = 1,
+    prompts: Prompts = DEFAULT_PROMPTS,
+    conclusion_schema: type[BaseModel] = Conclusion,
+    concurrency: int = 8,
+    seed: int | None = None,
+    resume: Deliberation | None = None,
+    **options: Unpack[WorkflowOptions],
+) -> tuple[Phases, WorkflowOptions]:
+    """Checks every argument before a call is paid for. It passes on the options of the run."""
+    guides = _check_lenses(lenses)
     check_model("llm", llm, "json")
-    if (judge := options.pop("judge", None)) is None:
+    if judge is None:
         judge = llm
     check_model("judge", judge, "json")
-    criteria = options.pop("criteria", None)
     checked_criteria = None if criteria is None else check_criteria(criteria)
-    keep = _checks.integer("keep", options.pop("keep", 1), minimum=1)
-    if (seed := options.pop("seed", None)) is not None:
+    _checks.integer("keep", keep, minimum=1)
+    if seed is not None:
         seed = _checks.integer("seed", seed)
-    json_schema(schema := options.pop("conclusion_schema", Conclusion))
+    json_schema(conclusion_schema)
 
     def all_phases(phases: Phases) -> Steps[None]:
-        yield from phases.branch(checked_lenses, llm)
+        yield from phases.branch(guides, llm)
         yield from phases.score(judge, checked_criteria)
         if phases.current.branches[0].rank is None:
             yield from phases.rerank(judge, seed)
         phases.current = prune(phases.current, keep)
-        if not isinstance(phases.current.conclusion, schema):
-            yield from phases.conclude(llm, schema)
+        if not isinstance(phases.current.conclusion, conclusion_schema):
+            yield from phases.conclude(llm, conclusion_schema)
 
-    prompts = options.pop("prompts", DEFAULT_PROMPTS)
-    phases = Phases(start, all_phases, prompts, options.pop("concurrency", 8))
-    phases.most_calls = 2 * len(checked_lenses) + 1 + (len(checked_lenses) > 1)
+    phases = Phases(_starting_point(case, resume), all_phases, prompts, concurrency)
+    phases.most_calls = 2 * len(guides) + 1 + (len(guides) > 1)
     phases.retries_failures = resume is not None
-    return phases
+    return phases, options
 
 
 def branch(
@@ -250,8 +254,7 @@ def _run_one_phase(
 ) -> Deliberation:
     check_model("llm", llm, "json")
     phases = Phases(start, phase, prompts, concurrency)
-    result: Deliberation = run_workflow(phases.activity, phases, {"progress": False})
-    return result
+    return run_workflow(phases.activity, phases, {"progress": False})
 
 
 def _check_lenses(given: Lenses) -> dict[str, str]:

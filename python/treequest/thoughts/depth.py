@@ -6,9 +6,9 @@ from typing import Any, Unpack
 
 from treequest import _checks
 from treequest.algos.state import SearchState
+from treequest.thoughts.driver import WorkflowOptions, arun_workflow, run_workflow
 from treequest.thoughts.exploration import ROOT, Evaluate, Exploration, Propose
 from treequest.thoughts.results import StateT, ThoughtResult
-from treequest.thoughts.session import WorkflowOptions, arun_workflow, run_workflow
 from treequest.thoughts.workflow import Steps
 
 
@@ -49,8 +49,7 @@ def depth_first(
     `KeyboardInterrupt` have the work so far in `result`.
     """
     search = DepthFirst(root, propose, evaluate, done, steps, resume, threshold)
-    result: ThoughtResult[StateT] = run_workflow("depth_first", search, options)
-    return result
+    return run_workflow("depth_first", search, options)
 
 
 async def adepth_first(
@@ -74,15 +73,14 @@ async def adepth_first(
     9
     """
     search = DepthFirst(root, propose, evaluate, done, steps, resume, threshold)
-    result: ThoughtResult[StateT] = await arun_workflow("adepth_first", search, options)
-    return result
+    return await arun_workflow("adepth_first", search, options)
 
 
 class DepthFirstState(SearchState[StateT]):
     """Checkpoints name this class."""
 
 
-class DepthFirst(Exploration):
+class DepthFirst(Exploration[ThoughtResult[Any]]):
     title = "Depth-first search"
     state_class = DepthFirstState
     result_class = ThoughtResult

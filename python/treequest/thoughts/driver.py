@@ -1,25 +1,32 @@
-"""The driver of every workflow. It makes the calls of each batch whose replies it lacks."""
+"""Runs a workflow: its driver makes the calls of each batch whose replies it lacks."""
 
 import logging
 import math
 from collections import deque
+from collections.abc import Mapping
+from concurrent.futures import Executor
 from dataclasses import replace
-from typing import Any, cast
+from functools import partial
+from typing import Any, TypedDict, cast
 
 from treequest.calls.call import Call
 from treequest.calls.driver import Driver, failure_receipt
+from treequest.calls.limits import Limits
 from treequest.calls.outcome import Receipt, make_receipt
-from treequest.calls.usage import NO_USAGE
+from treequest.calls.usage import NO_USAGE, current_call
 from treequest.calls.workers import Workers
 from treequest.errors import UnpricedError
 from treequest.redaction import error_text, scrub
 from treequest.run.options import Options
+from treequest.run.session import Session
 from treequest.store.checkpoint import Checkpoint
+from treequest.store.database import PathLike
 from treequest.thoughts.journal import Journal
 from treequest.thoughts.workflow import (
     Batch,
     Ending,
     Failure,
+    ResultT,
     StorableWorkflow,
     Workflow,
     WorkflowError,
@@ -31,21 +38,57 @@ _ADVICE = "The work so far is in this exception's `result`; pass that as resume=
 # A workflow ends by itself. A finite budget tells the core that free calls are not an endless run.
 _AMPLE_BUDGET = 2.0**53
 _LIMITS = ("budget", "max_cost", "time_limit")
-_MISSING: Any = object()
+
+
+class WorkflowOptions(TypedDict, total=False):
+    """They mean what they do in `treequest.search`."""
+
+    budget: int | None
+    max_cost: float | None
+    time_limit: float | None
+    grace: float
+    executor: Executor | None
+    checkpoint: PathLike | None
+    task: Any
+    progress: bool | None
+
+
+def run_workflow(function: str, workflow: Workflow[ResultT], options: Mapping[str, Any]) -> ResultT:
+    """`function` is the one that the user called."""
+    return cast(ResultT, _session(function, workflow, options).run())
+
+
+async def arun_workflow(
+    function: str, workflow: Workflow[ResultT], options: Mapping[str, Any]
+) -> ResultT:
+    return cast(ResultT, await _session(function, workflow, options).arun())
+
+
+def _session(function: str, workflow: Workflow[Any], given: Mapping[str, Any]) -> Session:
+    options = Options.check(function, given, WorkflowOptions.__annotations__)
+    options = replace(options, limits=Limits.check({**given, "concurrency": workflow.concurrency}))
+    if options.progress is None and current_call() is not None:
+        options = replace(options, progress=False)
+    return Session(options, partial(WorkflowDriver, workflow, options))
 
 
 class WorkflowDriver(Driver):
     _batch: Batch
 
     def __init__(
-        self, workflow: Workflow, options: Options, workers: Workers, checkpoint: Checkpoint | None
+        self,
+        workflow: Workflow[Any],
+        options: Options,
+        workers: Workers,
+        checkpoint: Checkpoint | None,
     ) -> None:
         limits = options.limits
-        journal = None
+        self._journal = None
         if checkpoint and isinstance(workflow, StorableWorkflow):
-            journal = Journal(checkpoint, workflow, options.task)
+            self._journal = Journal(checkpoint, workflow, options.task)
         super().__init__(replace(limits, budget=min(limits.budget, _AMPLE_BUDGET)), workers.now())
-        self._workflow, self._workers, self._journal = workflow, workers, journal
+        self._workflow = workflow
+        self._workers = workers
         self.run.add_problem(workflow.tree, None, workflow.actions, None, math.inf)
         self._budget = limits.budget
         self._batches = workflow.run()
@@ -58,43 +101,45 @@ class WorkflowDriver(Driver):
 
     def _advance(self) -> None:
         """Runs the workflow until it needs a call that has no reply."""
-        replies, retries_failures = self._workflow.replies, self._workflow.retries_failures
+        replies = self._workflow.replies
         for batch in self._batches:
             self._batch = batch
             for index, key in enumerate(batch.keys):
-                if (reply := replies.get(key, _MISSING)) is _MISSING:
+                if key not in replies:
                     self._waiting.append(index)
-                elif type(reply) is not Failure:
-                    batch.values[index] = reply
-                elif retries_failures:
-                    self._waiting.append(index)
+                elif type(replies[key]) is Failure:
+                    batch.failures[index] = replies[key].reason
                 else:
-                    batch.failures[index] = reply.reason
+                    batch.values[index] = replies[key]
             if self._waiting:
                 return
         self.is_finished = True
 
     def start(self, now: float, may_propose: bool, is_stopping: bool) -> Call | None:
-        if is_stopping:
+        if is_stopping or not self._has_call_to_start():
             return None
-        if not self._waiting or len(self._running) >= (batch := self._batch).concurrency:
-            return None
+        batch = self._batch
         if self.run.admission(0, batch.action, now)[0] > now:
             return None
         index = self._waiting.popleft()
         ticket = self.run.begin(0, batch.action, batch.parents[index] if batch.parents else -1, now)
-        self._running[ticket], self._has_changed = index, True
+        self._running[ticket] = index
+        self._has_changed = True
         return Call(ticket, 0, batch.action, batch.function, batch.arguments[index])
 
+    def _has_call_to_start(self) -> bool:
+        return bool(self._waiting) and len(self._running) < self._batch.concurrency
+
     def opens_at(self, now: float) -> float | None:
-        if not self._waiting or len(self._running) >= self._batch.concurrency:
+        if not self._has_call_to_start():
             return math.inf if self._running else None
         opening, (stop, _) = self.run.admission(0, self._batch.action, now)
         # A running call may yet give back its share of the budget.
         return opening if self._running or not stop else None
 
     def answer(self, call: Call, now: float) -> None:
-        batch, index = self._batch, self._running[call.ticket]
+        batch = self._batch
+        index = self._running[call.ticket]
         try:
             value = batch.read(call.result, index) if batch.read else call.result
             receipt = None if call.usage is NO_USAGE and not call.notes else make_receipt(call)
@@ -108,11 +153,11 @@ class WorkflowDriver(Driver):
             raise
         batch.values[index] = self._workflow.replies[batch.keys[index]] = value
         self.end(call, "ok", receipt, now)
-        if len(batch.values) + len(batch.failures) == len(batch.keys):
-            self._complete_batch()
+        self._advance_if_complete(batch)
 
     def fail(self, call: Call, error: BaseException, now: float) -> None:
-        batch, index = self._batch, self._running[call.ticket]
+        batch = self._batch
+        index = self._running[call.ticket]
         super().fail(call, error, now)
         if self._waiting and self._waiting[0] == index:
             return
@@ -120,13 +165,14 @@ class WorkflowDriver(Driver):
         if not isinstance(error, batch.tolerated):
             raise error
         batch.failures[index] = error_text(error)
-        if len(batch.values) + len(batch.failures) == len(batch.keys):
-            self._complete_batch()
+        self._advance_if_complete(batch)
 
-    def _complete_batch(self) -> None:
+    def _advance_if_complete(self, batch: Batch) -> None:
+        if len(batch.values) + len(batch.failures) < len(batch.keys):
+            return
         if self._journal:
-            batch = self._batch
-            self._journal.pass_over({batch.keys[it]: batch.failures[it] for it in batch.errors})
+            for index in batch.errors:
+                self._journal.passed_over[batch.keys[index]] = Failure(batch.failures[index])
         self._advance()
 
     def end(
@@ -138,7 +184,8 @@ class WorkflowDriver(Driver):
         retry_after: float | None = None,
     ) -> None:
         """A call that was turned away goes back to the front of the line."""
-        index, self._has_changed = self._running.pop(call.ticket), True
+        index = self._running.pop(call.ticket)
+        self._has_changed = True
         self.run.end(call.ticket, status, receipt, call.seconds, now, retry_after)
         if retry_after is not None:
             self._waiting.appendleft(index)
@@ -162,7 +209,7 @@ class WorkflowDriver(Driver):
         if self._journal:
             stop = self.stop()[0]
             is_orderly = stop == "finished" or (stop in _LIMITS and bool(self._waiting))
-            self._journal.close(cast(Ending, stop) if is_orderly else "interrupted")
+            self._journal.commit(cast(Ending, stop) if is_orderly else "interrupted")
 
     @property
     def is_resumed(self) -> bool:

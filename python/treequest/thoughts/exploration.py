@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, M
 from functools import partial
 from inspect import isawaitable
 from itertools import chain
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias, TypeVar
 
 from treequest import _checks, _core
 from treequest._core import Tree
@@ -31,6 +31,7 @@ from treequest.vis.presentation import Presentation
 
 Propose: TypeAlias = Callable[[StateT], Iterable[StateT] | Awaitable[Iterable[StateT]]]
 Evaluate: TypeAlias = Callable[[list[StateT]], Iterable[float] | Awaitable[Iterable[float]]]
+FoundT = TypeVar("FoundT", bound=ThoughtResult[Any])
 
 ROOT = -1
 NO_VALUE = math.nan
@@ -68,13 +69,13 @@ def without_unusable_replies(batch: Batch) -> Steps[None]:
             raise error
 
 
-class Exploration(StorableWorkflow):
+class Exploration(StorableWorkflow[FoundT]):
     """Nodes are numbered in the order that they are added, which is the same in every replay."""
 
     actions = ("propose", "evaluate")
     title: ClassVar[str]
     state_class: ClassVar[type[SearchState[Any]]]
-    result_class: ClassVar[type[ThoughtResult[Any]]]
+    result_class: type[FoundT]
     repeats_finished_states = False
     """Whether a proposer's state with no next step goes on unchanged, as its own child."""
 
@@ -197,7 +198,7 @@ class Exploration(StorableWorkflow):
         """Best first. Equals keep their order."""
         return sorted(nodes, key=self.values.__getitem__, reverse=True)
 
-    def result(self, ending: Ending) -> ThoughtResult[Any]:
+    def result(self, ending: Ending) -> FoundT:
         proposed = self._proposing.values if self._proposing else {}
         errors = self._evaluating.errors if self._evaluating else {}
         return self.result_class(

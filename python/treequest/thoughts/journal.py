@@ -1,6 +1,6 @@
 """A workflow's place in a checkpoint: its tree, and the reply to each of its calls."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from typing import Any
 
 from treequest.calls.usage import NO_USAGE, Usage
@@ -15,7 +15,7 @@ from treequest.thoughts.workflow import Ending, Failure, StorableWorkflow
 class Journal:
     """Opening one gives the workflow whatever the checkpoint has of it."""
 
-    def __init__(self, checkpoint: Checkpoint, workflow: StorableWorkflow, task: Any) -> None:
+    def __init__(self, checkpoint: Checkpoint, workflow: StorableWorkflow[Any], task: Any) -> None:
         self._checkpoint = checkpoint
         self._workflow = workflow
         workflow.task = workflow.default_task() if task is None else task
@@ -30,7 +30,8 @@ class Journal:
         settings = {name: content_key(value) for name, value in workflow.settings().items()}
         self._writer.about["workflow"] = {"settings": settings}
         self._node_count = 0
-        self._passed_over: dict[Hashable, Failure] = {}
+        self.passed_over: dict[Hashable, Failure] = {}
+        """A resume tries these calls again, until a reply or a node was made without them."""
         if stored is None:
             self._append(workflow.all_replies(), "a reply")
             self.add_usage(workflow.usage)
@@ -51,14 +52,13 @@ class Journal:
                 workflow.usage += found
             else:
                 workflow.replies.update(found)
-
-    def pass_over(self, failures: Mapping[Hashable, str]) -> None:
-        """A resume tries these calls again, until a reply or a node was made without them."""
-        self._passed_over |= {key: Failure(reason) for key, reason in failures.items()}
+        if workflow.retries_failures:
+            replies = workflow.replies.items()
+            workflow.replies = {key: reply for key, reply in replies if type(reply) is not Failure}
 
     def add_reply(self, key: Hashable, value: Any) -> None:
-        self._append({**self._passed_over, key: value}, "a reply")
-        self._passed_over.clear()
+        self._append({**self.passed_over, key: value}, "a reply")
+        self.passed_over.clear()
 
     def add_usage(self, usage: Usage) -> None:
         if usage != NO_USAGE:
@@ -68,13 +68,11 @@ class Journal:
         self._writer.append(Stream.REPLIES, dumps(value, self._workflow.tree, what))
 
     def commit(self, ending: Ending) -> None:
-        if self._passed_over and len(self._workflow.tree) > self._node_count:
-            self._append(self._passed_over, "a failure")
-            self._passed_over.clear()
+        if self.passed_over and len(self._workflow.tree) > self._node_count:
+            self._append(self.passed_over, "a failure")
+            self.passed_over.clear()
         self._node_count = len(self._workflow.tree)
         state = self._workflow.state_to_store(ending)
         if state.tree is not self._workflow.tree:
             self._writer.start_over(state.tree)
         self._checkpoint.commit([(self._writer, state, state.tree)])
-
-    close = commit

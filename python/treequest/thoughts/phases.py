@@ -26,7 +26,7 @@ _UNSCORED: dict[str, Any] = {"raw_score": None, "reasoning": "", "blind_spot": "
 logger = logging.getLogger("treequest.thoughts")
 
 
-class Phases(StorableWorkflow):
+class Phases(StorableWorkflow[Deliberation]):
     """`plan` says which of them to run."""
 
     actions = ("branch", "score", "rerank", "conclude")

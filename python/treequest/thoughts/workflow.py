@@ -8,7 +8,7 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Generator, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, TypeAlias, TypeVar
+from typing import Any, ClassVar, Generic, Literal, TypeAlias, TypeVar
 
 from treequest import _core
 from treequest._core import Tree
@@ -85,15 +85,13 @@ class Batch:
 Steps: TypeAlias = Generator[Batch, None, ResultT]
 
 
-class Workflow(ABC):
+class Workflow(ABC, Generic[ResultT]):
     actions: ClassVar[tuple[str, ...]]
     activity: str
     """What it is doing, for an error's message."""
     concurrency = 1
     """That of its widest batch."""
     most_calls = float("inf")
-    retries_failures = False
-    """Whether it asks again for what an earlier run did without."""
 
     def __init__(self, tree: Tree[Any]) -> None:
         self.tree = tree
@@ -105,18 +103,20 @@ class Workflow(ABC):
     def run(self) -> Steps[None]: ...
 
     @abstractmethod
-    def result(self, ending: Ending) -> Any:
+    def result(self, ending: Ending) -> ResultT:
         """The work so far, even in the middle of a batch."""
 
     def describe_progress(self) -> str:
         return self.activity
 
 
-class StorableWorkflow(Workflow):
+class StorableWorkflow(Workflow[ResultT]):
     """One that a checkpoint can hold."""
 
     task: Any = None
     """What names it in its checkpoint."""
+    retries_failures = False
+    """Whether it asks again for what a stored run did without."""
 
     @abstractmethod
     def default_task(self) -> str | None:
