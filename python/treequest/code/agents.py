@@ -38,7 +38,7 @@ _CERTIFICATES = ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"]
 _NETWORK_VARIABLES = ["HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "no_proxy"]
 # A labelled value in a login's JSON or TOML, or one long word that is all of a file or variable.
 _SECRET = re.compile(
-    r"""(?i:key|token|secret|password)"?\s*[:=]\s*["']?(?![A-Z_]+\b)([^"'\s]{8,})|^[\w.-]{20,}$"""
+    r"""(?i:key|token|secret|password)"?\s*[:=]\s*["']?(?![A-Z_]+\b)([\w.+/=-]{8,})|^[\w.-]{20,}$"""
 )
 _LOGGED_EVENT = re.compile(rb'^.*"type":"(?:turn_context|token_count)".*\n', re.MULTILINE)
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
