@@ -21,6 +21,8 @@ __all__ = [
     "ActionSummary",
     "Block",
     "Edit",
+    "FinalTrial",
+    "Finding",
     "LongText",
     "Mark",
     "Node",
@@ -38,6 +40,7 @@ __all__ = [
     "add_nodes",
     "add_result",
     "answers",
+    "apply_patch",
     "ask",
     "ask_batch",
     "backoff_seconds",
@@ -79,6 +82,7 @@ __all__ = [
     "is_environment",
     "left_out",
     "list_children",
+    "make_patch",
     "mean_curves",
     "mean_results",
     "memory_exceeds",
@@ -89,6 +93,7 @@ __all__ = [
     "new_trial_id",
     "now_text",
     "palette",
+    "passes_needed",
     "propose",
     "queue_is_filled",
     "queued_nodes",
@@ -595,3 +600,30 @@ def is_environment(path: Path) -> bool: ...
 def copy_tree(source: Path, target: Path, absent: set[Path]) -> None: ...
 def fingerprint(tops: list[Path], skipped: set[Path]) -> tuple[int, Path]: ...
 def memory_exceeds(process_ids: list[int], limit: float) -> bool: ...
+
+@final
+class Finding:
+    @property
+    def before(self) -> float | None: ...
+    @property
+    def after(self) -> float: ...
+    @property
+    def rounds(self) -> int: ...
+    @property
+    def interval(self) -> tuple[float, float] | None: ...
+
+@final
+class FinalTrial:
+    def __new__(cls, scores: Sequence[float], minimize: bool, noisy: bool, seed: int) -> Self: ...
+    @property
+    def due(self) -> int | None: ...
+    @property
+    def winner(self) -> int | None: ...
+    def record(self, score: float | None, seconds: float) -> None: ...
+    def strike_winner(self) -> None: ...
+    def has_failed(self, candidate: int) -> bool: ...
+    def finding(self, candidate: int) -> Finding | None: ...
+
+def passes_needed(nth: int) -> int: ...
+def make_patch(files: dict[str, bytes | None], read: Callable[[str], bytes | None]) -> bytes: ...
+def apply_patch(text: bytes, read: Callable[[str], bytes | None]) -> dict[str, bytes | None]: ...

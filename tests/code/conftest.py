@@ -1,12 +1,15 @@
 import os
 import sys
+import time
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 from llm.fixtures import server  # noqa: F401
 from support import need_sandbox
-from treequest.code import bubblewrap
+from treequest.cli import main
+from treequest.code import Project, bubblewrap
 
 
 @pytest.fixture
@@ -27,3 +30,46 @@ def folder(request, project, monkeypatch):
     if request.param == "copy":
         monkeypatch.setattr(bubblewrap, "can_overlay", lambda *_: False)
     return project
+
+
+@pytest.fixture
+def treequest(project):
+    def run(*arguments, exit_code=0):
+        done = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        assert done.exit_code == exit_code, done.output
+        return done.output
+
+    return run
+
+
+@pytest.fixture
+def improve(treequest, server):  # noqa: F811
+    """The program is a shell script that sets `cost`, and each reply costs 1.2."""
+    Path("solve.sh").write_text("cost=100\n")
+    Path("measure.sh").write_text(". ./solve.sh\necho $cost\n")
+
+    def fenced(reply):
+        return f"```\n{reply}\n```" if isinstance(reply, str) and "```" not in reply else reply
+
+    def run(*options, replies=(), command="sh measure.sh", file="solve.sh", exit_code=0):
+        server.will_send(*map(fenced, replies))
+        arguments = ["improve", file, "--model", "a", "--price", "1e4/1e4", "--minimize"]
+        arguments += ["--eval", command] if command else []
+        return treequest(*arguments, "--budget", len(replies), *options, exit_code=exit_code)
+
+    return run
+
+
+@pytest.fixture
+def runs(monkeypatch):
+    """The command, the changes, and the start and end of each run, apart from the first checks."""
+    log, run = [], Project.run
+
+    def logged(self, command, changes={}, **options):  # noqa: B006
+        start = time.monotonic()
+        ended = run(self, command, changes, **options)
+        log.append((command, changes, start, time.monotonic()))
+        return ended
+
+    monkeypatch.setattr(Project, "run", logged)
+    return log

@@ -7,7 +7,7 @@ import pytest
 
 from treequest.code import EditError, apply_edits, extract_code
 from treequest.code.replies import fenced
-from treequest.code.source import SourceFile
+from treequest.code.source import decode, encode_like
 
 
 def edit(old, new):
@@ -114,12 +114,10 @@ def test_an_edit_that_does_not_apply_says_why(reply, reason):
         lambda text: codecs.BOM_UTF16_BE + text.replace("\n", "\r\n").encode("utf-16-be"),
     ],
 )
-def test_a_candidate_is_saved_as_the_file_was(saved, tmp_path):
-    (tmp_path / "a").write_bytes(saved("café\f\nold\nend\n"))
-    source = SourceFile.read(tmp_path / "a")
-    assert source.text.rstrip() == "café\f\nold\nend"
-    assert source.encode(source.text) == (tmp_path / "a").read_bytes()
-    assert source.encode("café\f\nnew\nnewer\nend\n") == saved("café\f\nnew\nnewer\nend\n")
+def test_a_candidate_is_saved_as_the_file_was(saved):
+    original = saved("café\f\nold\nend\n")
+    assert encode_like(original, decode("a", original)) == original
+    assert encode_like(original, "café\f\nnew\nnewer\nend\n") == saved("café\f\nnew\nnewer\nend\n")
 
 
 @pytest.mark.parametrize(
@@ -127,7 +125,6 @@ def test_a_candidate_is_saved_as_the_file_was(saved, tmp_path):
     [(b"a\ncaf\xe9", "line 2 has the byte 0xe9"), (b"a\0", "not text"), (b"a" * 2**20, "limit")],
     ids=["latin-1", "binary", "huge"],
 )
-def test_a_file_that_would_be_damaged_is_refused(content, reason, tmp_path):
-    (tmp_path / "a").write_bytes(content)
+def test_a_file_that_would_be_damaged_is_refused(content, reason):
     with pytest.raises(ValueError, match=reason):
-        SourceFile.read(tmp_path / "a")
+        decode("a", content)

@@ -1,6 +1,7 @@
 """`treequest improve`, with scripted candidates from a server on loopback."""
 
 import itertools
+import shutil
 import signal
 import subprocess
 import sys
@@ -15,33 +16,12 @@ from click.testing import CliRunner
 import treequest as tq
 from llm.chat_server import ChatServer, failure, reply
 from treequest.cli import main
-from treequest.code import CommandScorer
 
 CHECKPOINT, BEST = ".treequest/improve.db", Path(".treequest/solve.sh")
 
 
-@pytest.fixture
-def improve(project, server):
-    """The program is a shell script that sets `cost`, and each reply costs 1.2."""
-    Path("solve.sh").write_text("cost=100\n")
-    Path("measure.sh").write_text(". ./solve.sh\necho $cost\n")
-
-    def run(*options, replies=(), command="sh measure.sh", file="solve.sh", exit_code=0):
-        server.will_send(*(f"```\n{it}\n```" if isinstance(it, str) else it for it in replies))
-        arguments = ["improve", file, "--eval", command, "--model", "a", "--price", "1e4/1e4"]
-        arguments += ["--minimize", "--budget", len(replies), *options]
-        done = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-        assert done.exit_code == exit_code, done.output
-        return done.output
-
-    return run
-
-
-@pytest.fixture
-def evaluated(monkeypatch):
-    programs, run = [], CommandScorer.run
-    monkeypatch.setattr(CommandScorer, "run", lambda self, it: programs.append(it) or run(self, it))
-    return programs
+def calls():
+    return [record for record in tq.store.load_records(CHECKPOINT) if record.kind == "generate"]
 
 
 def test_it_reports_the_best_and_changes_no_file(improve, server, project):
@@ -53,6 +33,7 @@ def test_it_reports_the_best_and_changes_no_file(improve, server, project):
     assert "Before: 100\nAfter:  40\nSpent:  3.6 on 3 calls\n" in printed
     assert Path("out/best.sh").read_bytes() == "# é\r\ncost=40 #\r\n".encode("utf-8-sig")
     assert before == {path: path.read_bytes() for path in project.iterdir() if path.is_file()}
+    assert "Gain:   60.0%, the same in 8 fresh runs" in printed
     assert "Make {it} cheap." in server.prompts[0] and "100, and lower is" in server.prompts[0]
 
 
@@ -75,9 +56,9 @@ def test_badly_behaved_candidates_cost_only_their_own_call(improve, server, proj
         "cost=103": (103, ""),
     }
     printed = improve("--eval-timeout", 1, "--eval-memory", 50, replies=list(candidates))
-    records = tq.store.load_records(CHECKPOINT)
+    records = calls()
     for record, (score, reason) in zip(records, candidates.values(), strict=True):
-        assert record.score == score and reason.lower() in record.notes["feedback"].lower()
+        assert record.score == score and reason.lower() in record.notes.get("feedback", "").lower()
     assert "Nothing beat the original. Its score: 100" in printed
     assert BEST.read_text() == "cost=100\n"
     assert Path("measure.sh").read_text() == ". ./solve.sh\necho $cost\n"
@@ -85,20 +66,21 @@ def test_badly_behaved_candidates_cost_only_their_own_call(improve, server, proj
     assert not any(marker in (it.info["cmdline"] or []) for it in psutil.process_iter(["cmdline"]))
 
 
-def test_a_long_file_is_edited_and_a_bad_edit_says_why(improve, server, evaluated):
+def test_a_long_file_is_edited_and_a_bad_edit_says_why(improve, server, runs):
     padding = "".join(f"# comment number {number}\n" for number in range(400))
     Path("solve.sh").write_text(f"{padding}cost=100\n")
     edits = [
         f"<<<<<<< SEARCH\n{old}\n=======\ncost=5\n>>>>>>> REPLACE" for old in ("x", "cost=100")
     ]
     improve(replies=[edits[0], "cost=1", reply(edits[1], "length"), edits[1]])
-    reasons = ["no whole line is 'x'", "has no edit", "cut off", ""]
-    for record, reason in zip(tq.store.load_records(CHECKPOINT), reasons, strict=True):
+    reasons = ["no whole line is 'x'", "only part of the file", "cut off", ""]
+    assert all(reason in prompt for reason in reasons[:1] for prompt in server.prompts[1:])
+    for record, reason in zip(calls(), reasons, strict=True):
         assert (record.status, record.cost) == ("unscored" if reason else "ok", 1.2)
-        assert reason in record.notes["feedback"]
+        assert reason in record.notes.get("feedback", "")
     assert "<<<<<<< SEARCH" in server.prompts[0]
-    assert evaluated == [f"{padding}cost=100\n", f"{padding}cost=5\n"]
-    assert BEST.read_text() == evaluated[1]
+    assert BEST.read_text() == f"{padding}cost=5\n"
+    assert len({changes.get("solve.sh") for _, changes, *_ in runs}) == 3  # With the nonsense.
 
 
 def test_a_cut_off_reply_counts_only_if_its_code_is_whole(improve):
@@ -111,7 +93,7 @@ def test_candidates_see_no_checkpoint_and_pass_on_no_key(improve, monkeypatch, c
     monkeypatch.setenv("JUDGE_KEY", "planted-0123456789-secret")
     options = ["--checkpoint", checkpoint, "--allow-env", "JUDGE_KEY"]
     improve(*options, replies=["ls -A; echo $JUDGE_KEY; cost=1"])
-    feedback = tq.load(checkpoint).tree.best().state.feedback
+    feedback = tq.load(checkpoint).tree.best().state.evaluation.feedback
     assert feedback.split() == ["measure.sh", "solve.sh", "[hidden]"]
 
 
@@ -138,27 +120,24 @@ def test_free_calls_need_a_budget(project, server):
     assert done.exit_code == 1 and "Give --budget too" in done.output
 
 
-def test_a_resume_repeats_no_call_and_no_candidates_evaluation(improve, server, evaluated):
+def test_a_resume_repeats_no_call_and_no_program(improve, server):
     improve("--concurrency", 4, replies=["cost=50", "cost=50\n", "cost=100", "cost=50"])
     printed = improve("--budget", 6, replies=["cost=50", "cost=20"])
-    assert evaluated == ["cost=100\n", "cost=50\n", "cost=100\n", "cost=20\n"]
     assert "resuming" in printed and "After:  20\nSpent:  7.2 on 6 calls (4 unscored)" in printed
-    assert len(server.requests) == 6
+    assert len(server.requests) == len(set(server.prompts)) == 6
 
 
 @pytest.mark.parametrize(
     ("change", "is_new"),
     [
-        *((name, True) for name in ["solve.sh", "measure.sh", "lib/helper.sh", "tests/a.sh"]),
-        *((name, False) for name in ["notes.md", "run.log", "best.sh", "measure.txt"]),
-        *((options, True) for options in [["--goal", "Other."], ["--eval", "sh  measure.sh"]]),
+        ("solve.sh", True),
+        (["--eval", "sh  measure.sh"], True),
+        ("measure.sh", False),
+        ("results.txt", False),
+        (["--goal", "Other."], False),
     ],
 )
-def test_a_changed_file_goal_or_evaluator_is_a_new_task(improve, server, change, is_new):
-    for name in ("lib/helper.sh", "tests/a.sh"):
-        Path(name).parent.mkdir()
-        Path(name).touch()
-    Path("measure.sh").write_text(". lib/helper.sh; . ./solve.sh; best=$cost; echo $best\n")
+def test_the_task_is_its_files_commands_and_direction(improve, server, change, is_new):
     improve(replies=["cost=50"])
     if isinstance(change, str):
         with open(change, "a") as file:
@@ -167,35 +146,23 @@ def test_a_changed_file_goal_or_evaluator_is_a_new_task(improve, server, change,
     assert f"After:  {60 if is_new else 50}" in printed and len(server.requests) == 1 + is_new
 
 
-@pytest.mark.parametrize(
-    ("changed", "command"),
-    [
-        ("../judge/check.sh", "sh ../judge/check.sh"),
-        ("../judge/cases/1.in", "cat ../judge/cases/*"),
-        ("../bin/judge", "judge"),
-        (".ci/run", ".ci/run"),
-        ("cases/1", "cat cases/*"),
-        ("1.in", "cat *.in"),
-        ("src/main.rs", "true"),
-        ("tools/timing.py", "python -S -m tools.timing"),
-    ],
-)
-def test_the_evaluator_is_followed_beyond_the_files_it_names(
-    improve, project, monkeypatch, changed, command
-):
-    path = Path(changed)
-    for folder in (path.parent, Path("../judge")):
-        folder.mkdir(parents=True, exist_ok=True)
-    monkeypatch.setenv("PATH", str(project.parent / "bin"), prepend=":")
-    bests = []
-    for version, cost in [(1, 50), (1, None), (2, 70)]:
-        path.write_text(f"#!/bin/sh\n# version {version}\n")
-        path.chmod(0o755)
-        options = ["--allow-path", "../judge", "--budget", 1]
-        replies = [f"cost={cost}"] if cost else []
-        improve(*options, command=f"{command} && sh measure.sh", replies=replies)
-        bests.append(BEST.read_text())
-    assert bests == ["cost=50\n", "cost=50\n", "cost=70\n"]
+def test_changed_data_makes_no_stale_winner(improve, server):
+    Path("measure.sh").write_text(". ./solve.sh; off=$((cost - $(cat ideal))); echo $((off * off))")
+    for ideal, replies in [(50, ["cost=50", "cost=70"]), (71, [])]:
+        Path("ideal").write_text(str(ideal))
+        printed = improve("--budget", 2, replies=replies)
+    assert "After:  1\n" in printed and BEST.read_text() == "cost=70\n"
+    assert len(server.requests) == 2
+
+
+def test_a_checkpoint_of_version_0_5_resumes_with_its_answers_and_spending(improve, server):
+    Path(".treequest").mkdir()
+    shutil.copy(Path(__file__).with_name("improve-0.5.0.db"), CHECKPOINT)
+    printed = improve("--budget", 6, replies=["cost=50", "cost=60"])
+    assert "After:  50\nSpent:  2.40426 on 6 calls (3 unscored)" in printed
+    assert "already tried" in printed and BEST.read_text() == "cost=50\n"
+    Path("solve.sh").write_text("cost=99\n")
+    assert "After:  60\nSpent:  1.2 on 1 call" in improve(replies=["cost=60"])
 
 
 def test_a_test_suite_repairs_a_file(improve, server):
@@ -227,11 +194,10 @@ def test_an_evaluator_that_cannot_run_costs_nothing(improve, server, command, ou
 @pytest.mark.parametrize(
     ("line", "remedy", "options"),
     [
-        ("open('../cases.txt')", "cases.txt, which is hidden", ["--allow-path", "../cases.txt"]),
-        ("open('.cases')", ".cases, which is hidden", ["--allow-path", ".cases"]),
-        ("os.environ['CASES']", "Add --allow-env CASES", ["--allow-env", "CASES"]),
-        ("import missing_helper", "needs the module missing_helper", None),
-        ("sys.exit('Temporary failure in name resolution')", "needs the network", None),
+        ("open('../cases.txt')", "--allow-path", ["--allow-path", "../cases.txt"]),
+        ("open('.cases')", "--allow-path", ["--allow-path", ".cases"]),
+        ("os.environ['CASES']", "--allow-env CASES", ["--allow-env", "CASES"]),
+        ("import missing_helper", "No module named 'missing_helper'", None),
     ],
 )
 def test_an_evaluator_that_fails_after_loading_the_file_costs_nothing(
@@ -270,15 +236,13 @@ def test_an_evaluator_that_stops_working_is_not_resumed(improve, server, monkeyp
     monkeypatch.setenv("NEEDED", "1")
     command = "test $NEEDED && sh measure.sh"
     improve("--allow-env", "NEEDED", command=command, replies=["cost=50"])
-    assert "cannot score" in improve(command=command, replies=["cost=1"] * 2, exit_code=1)
+    assert "--allow-env NEEDED" in improve(command=command, replies=["cost=1"] * 2, exit_code=1)
     assert len(server.requests) == 1
 
 
 def test_it_says_when_there_is_nothing_to_do(improve, server):
     assert "already passes" in improve("--budget", 5, command="echo fine")
     assert not server.requests
-    replies = [f"cost={cost}" for cost in range(3)]
-    assert "Check that the evaluator reads this file" in improve(command="echo 7", replies=replies)
 
 
 def test_the_target_and_the_cap_stop_it(improve, server):
@@ -286,26 +250,6 @@ def test_the_target_and_the_cap_stop_it(improve, server):
     server.answer = lambda request: f"cost={next(costs)}"
     assert "After:  70\n" in improve("--budget", 50, "--target", 75)
     assert "Spent:  6 on 5 calls" in improve("--budget", 50, "--max-cost", 6.5)
-
-
-def test_noisy_does_not_reward_one_lucky_run(improve, server, tmp_path):
-    # Only outside the sandbox can a program remember that it has run.
-    lucky = f"test -e {tmp_path}/ran && cost=150 || cost=1; touch {tmp_path}/ran"
-    costs = itertools.count(110)
-    server.answer = lambda request: f"cost={next(costs)}"
-    printed = improve("--noisy", "--no-sandbox", "--budget", 40, replies=[lucky])
-    assert "a: 1\n" in printed and "Nothing beat the original" in printed
-    records = tq.store.load_records(CHECKPOINT)
-    assert {record.cost for record in records if record.kind == "measure"} == {0}
-
-
-def test_a_program_that_fails_when_measured_again_does_not_win(improve, server, tmp_path):
-    works_once = f"test -e {tmp_path}/ran && exit 1; touch {tmp_path}/ran; cost=1"
-    costs = itertools.count(50)
-    server.answer = lambda request: f"cost={next(costs)}"
-    printed = improve("--noisy", "--no-sandbox", "--budget", 20, replies=[works_once])
-    assert "a: 1\n" in printed and "failed when measured again: 1\n" in printed
-    assert BEST.read_text() == "cost=50\n"
 
 
 def test_a_failing_evaluator_may_count_what_passes(improve):
@@ -326,7 +270,7 @@ def test_each_model_has_its_own_server_price_and_key(improve, server, monkeypatc
         options += ["--base-url", other.url, "--budget", 4, "--concurrency", 4, "--api-key-env"]
         assert "once per model" in improve(*options, "OTHER_KEY", exit_code=2)
         improve(*options, "", "--api-key-env", "OTHER_KEY")
-    costs = {(it.action, it.cost) for it in tq.store.load_records(CHECKPOINT)}
+    costs = {(it.action, it.cost) for it in calls()}
     assert costs == {("a", 1.2), ("b", 2.4)}
     assert {it["model"] for it in other.requests} == {"b"}
     assert other.headers[0]["Authorization"] == "Bearer planted-key"
@@ -345,6 +289,8 @@ def test_a_failing_server_leaves_the_work_so_far(improve, server):
         (["-o", "./solve.sh"], "never changed"),
         (["-o", "measure.sh"], "part of the evaluator"),
         (["-o", "a.db", "--checkpoint", "a.db"], "different files"),
+        (["--time", "true"], "only one of them"),
+        (["--time-limit", "2 hours"], "such as 90, 45m, 2h"),
         (["--price", "1/2"], "once for each of 1 models"),
         (["--model", "b", "--price", "free"], "like 0.15/0.60"),
     ],
@@ -362,13 +308,34 @@ def test_with_no_sandbox_it_refuses_unless_told(improve, monkeypatch, project):
     assert "cost=5" in BEST.read_text() and Path("measure.sh").read_text()
 
 
-def test_ctrl_c_lets_a_paid_candidate_finish(improve, server):
-    server.will_send("sleep 0.5; cost=5")
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_lets_a_paid_candidate_finish_and_ends_in_a_report(improve, server, number):
+    server.will_send("sleep 0.3; cost=5")
     command = [sys.executable, "-m", "treequest", "improve", "solve.sh", "--minimize"]
     command += ["--eval", "sh measure.sh", "--model", "a"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         while not server.requests and process.poll() is None:
             time.sleep(0.01)
-        process.send_signal(signal.SIGINT)
-        assert "After:  5\n" in process.communicate()[0]
-    assert process.returncode == 130 and len(server.requests) == 1
+        process.send_signal(number)
+        printed = process.communicate()[0]
+    assert "After:  5\n" in printed and "unconfirmed" in printed
+    assert b"+sleep 0.3; cost=5\n" in Path(".treequest/best.patch").read_bytes()
+    assert process.returncode == 128 + number and len(server.requests) == 1
+
+
+def test_an_answer_survives_a_kill_while_it_is_scored(improve, server, tmp_path):
+    started = tmp_path / "started"
+    server.will_send(f"test -e {started} || {{ touch {started}; sleep 5; }}; cost=5")
+    command = [sys.executable, "-m", "treequest", "improve", "solve.sh", "--minimize"]
+    command += ["--eval", "sh measure.sh", "--model", "a", "--no-sandbox"]
+    with subprocess.Popen(command) as process:
+        while not started.exists() and process.poll() is None:
+            time.sleep(0.01)
+        for one in [psutil.Process(process.pid), *psutil.Process(process.pid).children(True)]:
+            one.kill()
+    assert "After:  5\n" in improve("--no-sandbox", "--budget", 1) and len(server.requests) == 1
+
+
+def test_an_evaluation_that_a_signal_cut_short_is_no_crash(improve, tmp_path):
+    once = f"test -e {tmp_path}/cut || {{ touch {tmp_path}/cut; kill 0; }}; cost=5"
+    assert "After:  5\n" in improve("--no-sandbox", replies=[once])

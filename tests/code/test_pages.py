@@ -38,20 +38,17 @@ def test_the_readme(project, server):
     assert run_examples(ROOT / "README.md", project) == f"{SECONDS} 0.25\n"
 
 
-def test_hidden_answers(project):
-    run_examples(ROOT / "docs" / "code.md", project)
-
-
-def test_a_faster_program(project, server):
+def test_speed_up_a_repository(treequest, server):
     page = (GUIDES / "faster-program.md").read_text("utf-8")
+    Path("primes").mkdir()
     for name, code in re.findall(r"```python\n# (\S+)\n(.*?)```", page, re.S):
         Path(name).write_text(code)
-    [command] = re.findall(r"```sh\n(.*?)```", page.replace("\\\n", ""), re.S)
-    server.will_send("def count_primes(limit): return 0")
+    [commands] = re.findall(r"```sh\n(.*?)```", page.replace("\\\n", ""), re.S)
+    server.will_send("def count_primes(limit): return 669")
     server.answer = lambda request: PRIMES
-    printed = run_python("-m", *shlex.split(command))
-    assert "+    return sum(all(" in printed and "further measurements" in printed
-    assert "n**0.5" in Path(".treequest/primes.py").read_text()
+    printed = "".join(treequest(*shlex.split(line)[1:]) for line in commands.splitlines())
+    assert "95% interval" in printed and "tottime" in server.prompts[0]
+    assert "n**0.5" in Path("primes/count.py").read_text()
 
 
 def test_the_humaneval_example(project, server):

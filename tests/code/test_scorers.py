@@ -32,6 +32,10 @@ from treequest.llm import ChatModel, refiner
             (Run(0, line, ""), None)
             for line in ["1,500", "85%", "12 ms", "3/4", "Final score: 3", "{'score': 1}", '"1"']
         ),
+        (Run(0, '{"combined_score": 0.5, "speed": 2}', ""), 0.5),
+        (Run(0, "Metrics: {'combined_score': 0.0}", ""), None),
+        (Run(0, "0.0\nDone.\n", ""), None),
+        (Run(0, "Done.\n", '{"score": 0}'), None),
         (Run(0, '{"fitness": 3}', ""), None),
         (Run(0, '{"score": "3"}', ""), None),
     ],
@@ -43,12 +47,13 @@ def test_the_last_line_is_the_score(run, score):
 
 @pytest.mark.parametrize("output", ["", "5 passed in 0.02s\n", "OK"])
 def test_success_with_no_score_is_solved(output):
-    assert read_evaluation(Run(0, output, "")) == Evaluation(1, output.strip(), solved=True)
+    evaluation = read_evaluation(Run(0, output, ""))
+    assert (evaluation.score, evaluation.feedback, evaluation.solved) == (1, output.strip(), True)
 
 
 def test_feedback_is_the_evaluators_own_or_the_end_of_its_output():
     report = 'noise\n{"score": 2, "feedback": "slow", "metrics": {"held_out": 3, "label": "a"}}'
-    assert read_evaluation(Run(0, report, "")) == Evaluation(2, "slow", {"held_out": 3})
+    assert read_evaluation(Run(0, report, "")) == Evaluation(2, "slow", metrics={"held_out": 3})
     assert read_evaluation(Run(0, 'case 3\n{"score": 2, "metrics": {}}', "")).feedback == "case 3"
     feedback = read_evaluation(Run(2, "x" * 10**6 + "end", "y" * 10**6 + "why")).feedback
     assert len(feedback) < 3100 and "end\n" in feedback
@@ -117,3 +122,13 @@ def test_code_that_does_not_load_is_unscored(project, program, reason):
 def test_a_broken_test_is_refused_at_once():
     with pytest.raises(ValueError, match="test 2 is not Python"):
         UnitTestScorer(["pass", "assert f(1 == 2"])
+
+
+def test_a_changed_test_is_noticed_without_running_anything(project):
+    def search(*tests):
+        score = UnitTestScorer(tests)
+        return tq.search(lambda parent: "one = 1", score=score, budget=1, checkpoint="a.db", task=1)
+
+    assert search("assert one").best_score == 1
+    assert len(search("assert one").records) == 1
+    assert search("assert one", "assert not one").best_score == 0.5

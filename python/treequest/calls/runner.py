@@ -49,10 +49,15 @@ class Runner:
     """`run` and `arun` differ only in how they wait. Both close the driver."""
 
     def __init__(
-        self, driver: Driver, workers: Workers, make_room: Callable[[int], None] | None
+        self,
+        driver: Driver,
+        workers: Workers,
+        make_room: Callable[[int], None] | None,
+        stop: threading.Event | None = None,
     ) -> None:
         """`make_room` raises unless the checkpoint can keep the replies of so many calls."""
         self._make_room = make_room
+        self._stop_asked = stop or threading.Event()
         self._driver, self._workers, self._limits = driver, workers, driver.limits
         timeout, grace = self._limits.timeout, self._limits.grace
         self._timeouts = Timeouts(timeout, grace, workers) if timeout < math.inf else None
@@ -124,7 +129,7 @@ class Runner:
                     now = clock()
                 if driver.on_progress:
                     driver.on_progress()
-                if self._signals or now >= self._deadline:
+                if self._signals or now >= self._deadline or self._stop_asked.is_set():
                     self._stop(None)
                 self._launch(now)
                 if not arrivals:

@@ -9,6 +9,7 @@ from treequest import _core
 # Each command, and the module that defines it under the same name. Only the one in use is imported.
 _COMMANDS = {
     "improve": "treequest.cli.improve",
+    "apply": "treequest.cli.apply",
     "show": "treequest.cli.show",
     "watch": "treequest.cli.watch",
     "export": "treequest.cli.export",

@@ -1,125 +1,240 @@
 """`treequest improve`."""
 
+import json
 import os
 import re
-from collections.abc import Sequence
+import signal
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from treequest import llm
-from treequest.cli.improve_report import print_call, print_report, score_text
+from treequest.calls.signals import HELD, signals
+from treequest.cli.apply import LAST_RUN, PATCH
+from treequest.cli.improve_report import note, print_report, score_text
 from treequest.cli.terminal import echo, errors_as_messages, printable
-from treequest.code import CommandScorer, Sandbox, SandboxError
+from treequest.code import Sandbox, SandboxError, improvement
+from treequest.code.agents import Agent
+from treequest.code.candidate import OWN_FOLDER, Candidate, Scope
 from treequest.code.evaluation import SCORE_FORMAT
-from treequest.code.improvement import search_for_improvement
-from treequest.code.original import EvaluatorError, score_original
+from treequest.code.evaluator import Evaluator
+from treequest.code.proposers import PROMPT_LIMIT, Proposers
+from treequest.code.source import decode
 from treequest.code.toolchains import words_of
+from treequest.code.verdict import EvaluatorError, check_original
+from treequest.errors import EndlessError, UnpricedError
 from treequest.redaction import redact, redact_message
+from treequest.run import Report
 
-_OWN_FOLDER = ".treequest"
 _CHECKPOINT_SUFFIXES = ["", "-wal", "-shm", "-journal", ".lock"]
 _DEFAULT_BUDGET = 20
+_COMMANDS = ["eval", "test", "time", "validate", "profile"]
+_SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _NEW_FILE = click.Path(dir_okay=False, path_type=Path)
+_EXISTING = click.Path(exists=True, path_type=Path)
 _POSITIVE = click.FloatRange(0, min_open=True)
 option = click.option
+repeated = partial(click.option, multiple=True)
+flag = partial(click.option, is_flag=True)
 
 
-@click.command(short_help="Have models improve a program, as judged by a command.")
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@option("--eval", "command", required=True, metavar="COMMAND", help="Prints a score, or passes.")
-@option("--minimize", is_flag=True, help="A lower score is better.")
+def _seconds(text: object) -> float:
+    if not re.fullmatch(r"(\d+(\.\d+)?[smhd])*(\d+(\.\d+)?)?", str(text)) or not text:
+        raise ValueError(f"give a time such as 90, 45m, 2h or 1h30m, not {text!r}")
+    parts = re.findall(r"([\d.]+)([smhd]?)", str(text))
+    return sum(float(number) * _SECONDS_IN[unit] for number, unit in parts)
+
+
+@click.command(short_help="Have models improve your code, as judged by a command.")
+@click.argument("paths", nargs=-1, required=True)
+@option("--eval", metavar="COMMAND", help="Prints a score, or passes. Or evaluator.py:function.")
+@option("--test", metavar="COMMAND", help="Must pass.")
+@option("--time", metavar="COMMAND", help="Is timed, and less is better.")
+@option("--validate", metavar="COMMAND", help="Checks the winner. No model sees its output.")
+@option("--profile", metavar="COMMAND", help="Its output goes into the prompt.")
+@flag("--minimize", help="A lower score is better.")
 @option("--goal", help="What you want, in words, for the models.")
-@option("--model", "names", multiple=True, required=True, metavar="NAME", help="Repeat for more.")
-@option("--base-url", "urls", multiple=True, metavar="URL", help="Once, or once per model.")
-@option(
-    "--api-key-env", "keys", multiple=True, metavar="NAME", help="The key's variable, likewise."
-)
-@option("--price", "prices", multiple=True, metavar="IN/OUT", help="Per million tokens, likewise.")
+@repeated("--read", type=_EXISTING, help="Show this to the models, but never change it.")
+@repeated("--hide", type=_EXISTING, help="Keep this from everything but --validate.")
+@repeated("--model", "names", metavar="NAME", help="Repeat for more.")
+@repeated("--base-url", "urls", metavar="URL", help="Once, or once per model.")
+@repeated("--api-key-env", "keys", metavar="NAME", help="The key's variable, likewise.")
+@repeated("--price", "prices", metavar="IN/OUT", help="Per million tokens, likewise.")
 @option("--max-tokens", type=click.IntRange(1), help="The longest reply.")
-@option("--budget", type=click.IntRange(0), help="The most calls. 20, unless --max-cost is given.")
+@option("--prompt-limit", type=click.IntRange(1), default=PROMPT_LIMIT, help="Characters of files.")
+@repeated("--agent", metavar="COMMAND", help="claude, codex, or any command that edits files.")
+@option("--agent-timeout", type=_seconds, default="20m", metavar="TIME", help="Per call. 20m.")
+@repeated("--agent-env", metavar="NAME", help="Pass this variable to agents only.")
+@repeated("--agent-path", metavar="PATH", help="Show this to agents only.")
+@option("--budget", type=click.IntRange(0), help="The most calls. 20, if nothing else limits them.")
 @option("--max-cost", type=click.FloatRange(0), help="The most money to spend.")
+@option("--time-limit", type=_seconds, metavar="TIME", help="Start no call after this, as 2h.")
 @option("--concurrency", type=click.IntRange(1), default=1, help="Calls and evaluations at once.")
 @option("--target", "target_score", type=float, help="Stop at a score this good.")
-@option("--noisy", is_flag=True, help="Scores vary, as timings do: measure the best again.")
-@option("--checkpoint", type=_NEW_FILE, help=f"By default, {_OWN_FOLDER}/improve.db.")
-@option("--output", "-o", type=_NEW_FILE, help=f"The best program. By default, {_OWN_FOLDER}/FILE.")
-@option("--eval-timeout", type=_POSITIVE, default=Sandbox.timeout, help="Seconds per run. 60.")
+@flag("--noisy", help="Scores can vary, even if repeats are equal.")
+@flag("--trust-evaluator", help="Go on even if it does not notice a broken file.")
+@option("--checkpoint", type=_NEW_FILE, help=f"By default, {OWN_FOLDER}/improve.db.")
+@option("--output", "-o", type=_NEW_FILE, help=f"One file's best version. {OWN_FOLDER}/FILE.")
+@option("--eval-timeout", type=_seconds, default="60", metavar="TIME", help="Per run. 60s.")
 @option("--eval-memory", type=_POSITIVE, default=Sandbox.memory_mb, help="Megabytes. 4096.")
-@option("--allow-path", multiple=True, metavar="PATH", help="Show this in the sandbox, read-only.")
-@option("--allow-env", multiple=True, metavar="NAME", help="Pass this variable into the sandbox.")
-@option("--allow-network", is_flag=True, help="Open the network to the sandbox.")
-@option("--no-sandbox", is_flag=True, help="Run the models' code with all your own access.")
-def improve(file: Path, checkpoint: Path | None, output: Path | None, **options: Any) -> None:
-    """Have models improve FILE, as judged by a command that runs in a sandbox.
+@repeated("--allow-path", metavar="PATH", help="Show this in the sandbox, read-only.")
+@repeated("--allow-env", metavar="NAME", help="Pass this variable into the sandbox.")
+@flag("--allow-network", help="Open the network to the sandbox.")
+@flag("--allow-gpu", help="Let the sandbox use this machine's GPUs.")
+@flag("--no-sandbox", help="Run the models' code with all your own access.")
+def improve(
+    paths: Sequence[str], checkpoint: Path | None, output: Path | None, **options: Any
+) -> None:
+    """Have models improve the files, folders or globs in PATHS, as judged by commands that run in
+    a sandbox.
 
-    The command sees your folder with a candidate in place of FILE. Its last line is the score: a
-    number, or JSON with "score" and "feedback". If it prints none, success means solved. Your
-    files are never changed. Run the same line again to resume.
+    The commands see your folder with a candidate's changes. The last line of --eval is the score:
+    a number, or JSON with "score" and "feedback". If it prints none, success means solved. Your
+    files are never changed: `treequest apply` does that. Run the same line again to resume.
 
     \b
+    treequest improve src/ --test "pytest -q" --time "python bench.py" --agent claude --max-cost 20
     treequest improve solve.py --eval "python measure.py" --minimize --model NAME --max-cost 5
-    treequest improve parser.py --eval "pytest -q" --model NAME
+    treequest improve parser.py --test "pytest -q" --model NAME
     """
     take = options.pop
-    with errors_as_messages(ValueError, ImportError, SandboxError, EvaluatorError):
+    with (
+        errors_as_messages(ValueError, ImportError, SandboxError, EvaluatorError),
+        _interruptible(),
+    ):
         models = _models(*map(take, ["names", "urls", "keys", "prices", "max_tokens"]))
-        sandbox = Sandbox(
-            timeout=take("eval_timeout"),
-            memory_mb=take("eval_memory"),
-            allow_paths=take("allow_path"),
-            allow_env=take("allow_env"),
-            allow_network=take("allow_network"),
-            isolate=not take("no_sandbox"),
-        )
-        # Neither an earlier winner nor the checkpoint is part of the project.
-        hidden: list[str | Path] = [
-            _OWN_FOLDER,
-            file.parent / _OWN_FOLDER,
-            *([output] if output else []),
-        ]
-        hidden += [f"{checkpoint}{it}" for it in _CHECKPOINT_SUFFIXES if checkpoint]
-        scorer = CommandScorer(file, take("command"), hide=hidden, sandbox=sandbox)
-        _check_has_no_key(scorer)
-        checkpoint, output = _prepare_outputs(scorer, checkpoint, output)
-        original = score_original(scorer)
-        if original.solved:
-            echo(f"{original.feedback}\n\n".lstrip() + f"{file} already passes: nothing to repair.")
-            echo(f"To improve a score, end the evaluator's output with {SCORE_FORMAT}.")
+        access = {"allow_env": take("agent_env"), "allow_paths": take("agent_path")}
+        access["timeout"] = take("agent_timeout")
+        agents = [Agent(command, **access) for command in take("agent")]
+        if not models and not agents:
+            raise click.UsageError("give --model or --agent")
+        read = take("read")
+        evaluator = _evaluator(paths, read, checkpoint, output, take)
+        scope = evaluator.scope
+        checkpoint, output = _prepare_outputs(evaluator, checkpoint, output)
+        shared = Proposers(evaluator, take("goal"), _reading(scope, read), take("prompt_limit"))
+        check_original(evaluator, take("trust_evaluator"))
+        subject = ", ".join(paths)
+        if evaluator.original.solved:
+            echo(f"{evaluator.original.text}\n\n{subject} already passes.".lstrip())
+            echo(f"To improve it, add --time, or end the output of --eval with {SCORE_FORMAT}.")
             return
-        click.echo(printable(f"{file}: {score_text(original)}"), err=True)
-        if options["budget"] is None and options["max_cost"] is None:
+        note(f"{subject}: {score_text(Candidate(evaluation=evaluator.original))}")
+        if all(options[limit] is None for limit in ("budget", "max_cost", "time_limit")):
             options["budget"] = _DEFAULT_BUDGET
-        options["direction"] = "minimize" if take("minimize") else "maximize"
-        improvement = search_for_improvement(
-            scorer, original, models, checkpoint=checkpoint, on_result=print_call, **options
+
+        def on_result(report: Report[Candidate]) -> None:
+            shared.remember(report.state)
+            note(f"{report.action}: {score_text(report.state)}")
+
+        proposers: dict[str, Callable[..., Any]] = {}
+        proposers |= {name: partial(shared.by_model, model) for name, model in models.items()}
+        proposers |= {redact_message(one.name): partial(shared.by_agent, one) for one in agents}
+        task = improvement.task_of(evaluator, checkpoint)
+        before_trial = partial(note, "The final trial has started. Ctrl-C skips it.")
+        done = improvement.improve(
+            evaluator,
+            proposers,
+            on_result,
+            before_trial,
+            checkpoint=checkpoint,
+            task=task,
+            **options,
         )
-        best = improvement.best.state or original
-        output.write_bytes(scorer.source.encode(best.program))
-    print_report(improvement, scorer.name, output, checkpoint)
-    if isinstance(improvement.error, KeyboardInterrupt):
-        raise SystemExit(130)
-    if improvement.error:
-        raise click.ClickException(_in_terms_of_options(improvement.error))
+        own_folder = scope.project.folder / OWN_FOLDER
+        winner = done.verdict.winner
+        last_run = {"checkpoint": str(checkpoint.absolute()), "task": task}
+        (own_folder / LAST_RUN).write_text(json.dumps(last_run))
+        (own_folder / PATCH).write_bytes(winner.patch)
+        if output and (name := scope.only_file):
+            output.write_bytes(scope.changes(winner).get(name, scope.project.read(name)) or b"")
+    print_report(done, evaluator, own_folder / PATCH, output, checkpoint)
+    if isinstance(done.error, KeyboardInterrupt):
+        raise SystemExit(128 + next(iter(signals.received), signal.SIGINT))
+    if done.error:
+        raise click.ClickException(_in_terms_of_options(done.error))
 
 
-def _check_has_no_key(scorer: CommandScorer) -> None:
-    # Hiding it would not do: the best program would come back without it.
-    for number, line in enumerate(scorer.source.text.split("\n"), 1):
-        if redact(line) != line:
-            raise click.ClickException(
-                f"line {number} of {scorer.name} holds a key, which would go to the models and "
-                "into the checkpoint. Read it from a variable, and name that with --allow-env"
-            )
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """SIGTERM and SIGHUP act as Ctrl-C does, so that they too end in a report."""
+    fatal = [number for number in HELD if signal.getsignal(number) == signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _evaluator(
+    paths: Sequence[str],
+    read: Sequence[Path],
+    checkpoint: Path | None,
+    output: Path | None,
+    take: Callable[[str], Any],
+) -> Evaluator:
+    commands = {f"--{name}": text for name in _COMMANDS if (text := take(name)) is not None}
+    if commands.keys().isdisjoint(["--eval", "--test", "--time"]):
+        raise click.UsageError("give --eval, --test or --time, to say what is better")
+    if {"--eval", "--time"} <= commands.keys():
+        raise click.UsageError("--eval and --time each give a score, so give only one of them")
+    if not all(map(str.strip, commands.values())):
+        raise click.UsageError("a command must not be empty")
+    sandbox = Sandbox(
+        timeout=take("eval_timeout"),
+        memory_mb=take("eval_memory"),
+        allow_paths=take("allow_path"),
+        allow_env=take("allow_env"),
+        allow_network=take("allow_network"),
+        allow_gpu=take("allow_gpu"),
+        isolate=not take("no_sandbox"),
+    )
+    if sandbox.allow_gpu:
+        note(
+            f"GPUs let in: {', '.join(map(str, sandbox.gpus)) or 'none, as this machine has none'}"
+        )
+    outputs = [Path(f"{checkpoint}{suffix}") for suffix in _CHECKPOINT_SUFFIXES if checkpoint]
+    if output:
+        outputs.append(output)
+    for path in outputs:
+        if any(Path(given).resolve() == path.resolve() for given in paths):
+            raise click.UsageError(f"{path} is the file to improve, which is never changed")
+    protect = [*_files_named(commands.values()), *map(os.path.abspath, read)]
+    scope = Scope(paths, protect=protect, hide=take("hide"), leave_out=outputs, sandbox=sandbox)
+    return Evaluator(scope, commands, take("minimize"), take("noisy"))
+
+
+def _files_named(commands: Iterable[str]) -> list[str]:
+    return [word.partition(":")[0] for command in commands for word in words_of(command)]
+
+
+def _reading(scope: Scope, paths: Sequence[Path]) -> dict[str, str]:
+    """The text files at `paths`. Those of a folder are the ones that an evaluation sees."""
+    project = scope.project
+    texts = {}
+    for path in paths:
+        name = Path(os.path.relpath(path.resolve(), project.folder)).as_posix()
+        files = [file for file in project.files if Path(file).is_relative_to(name)]
+        if not files:
+            raise click.UsageError(f"--read {path} is hidden, too large or outside the project")
+        for file in set(files) - scope.texts.keys():
+            with suppress(ValueError):
+                texts[file] = redact(decode(file, project.read(file) or b""))
+    return dict(sorted(texts.items()))
 
 
 def _in_terms_of_options(error: BaseException) -> str:
-    message = printable(redact_message(str(error) or repr(error)))
-    if "reports no cost" in message:
+    if isinstance(error, UnpricedError):
         return "--max-cost needs each model's price. Give it with --price, where 0/0 means free"
-    if "the calls are free" in message:
+    if isinstance(error, EndlessError):
         return "the calls are free, so --max-cost would never stop them. Give --budget too"
+    message = printable(redact_message(str(error) or repr(error)))
     return re.sub(r"api_key= or api_key_env=|api_key(_env)?=", "--api-key-env", message)
 
 
@@ -163,25 +278,32 @@ def _price(text: str | None) -> dict[str, Any]:
 
 
 def _prepare_outputs(
-    scorer: CommandScorer, checkpoint: Path | None, output: Path | None
-) -> tuple[Path, Path]:
+    evaluator: Evaluator, checkpoint: Path | None, output: Path | None
+) -> tuple[Path, Path | None]:
     """Finds now what would go wrong with them after the calls were paid for."""
-    own_folder = scorer.folder / _OWN_FOLDER
+    scope = evaluator.scope
+    own_folder = scope.project.folder / OWN_FOLDER
     checkpoint = (checkpoint or own_folder / "improve.db").expanduser()
-    output = (output or own_folder / scorer.name).expanduser()
-    if output.resolve() == checkpoint.resolve():
-        raise click.UsageError("-o and --checkpoint must be different files")
-    for path in (checkpoint, output):
+    paths = [checkpoint, own_folder / PATCH, own_folder / LAST_RUN]
+    if scope.only_file:
+        output = (output or own_folder / scope.only_file).expanduser()
+        paths.append(output)
+    elif output:
+        raise click.UsageError(f"-o is for one file. The result for many is {OWN_FOLDER}/{PATCH}")
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise click.UsageError(f"-o, --checkpoint and {PATCH} must be different files")
+    named = _files_named(command.text for command in evaluator.commands.values())
+    for path in paths:
         if path.is_relative_to(own_folder) and not path.resolve().is_relative_to(own_folder):
             raise click.UsageError(f"{path} is a link to another place, which would be overwritten")
-        if path.exists() and path.samefile(scorer.file):
-            raise click.UsageError(f"{path} is the file to improve, which is never changed")
-        named = (scorer.folder / word for word in words_of(scorer.workspace.command))
-        if path.exists() and any(os.path.exists(it) and path.samefile(it) for it in named):
-            raise click.UsageError(f"{path} is part of the evaluator, which is never changed")
+        for name in [*scope.named, *named]:
+            file = scope.project.folder / name
+            if path.exists() and os.path.exists(file) and path.samefile(file):
+                role = "the file to improve" if name in scope.named else "part of the evaluator"
+                raise click.UsageError(f"{path} is {role}, which is never changed")
         path.parent.mkdir(parents=True, exist_ok=True)
         if not os.access(path if path.exists() else path.parent, os.W_OK):
             raise click.UsageError(f"cannot write {path}")
-    if own_folder.is_dir() and not os.path.lexists(ignore := own_folder / ".gitignore"):
+    if not os.path.lexists(ignore := own_folder / ".gitignore"):
         ignore.write_text("*\n")
     return checkpoint, output

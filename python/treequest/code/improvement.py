@@ -1,116 +1,139 @@
-"""One task of `treequest improve`: a search that starts from the user's file, new or resumed."""
+"""One run of `treequest improve`: a search from the user's files, and then the verdict on it."""
 
+import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from treequest._core import Node
-from treequest.code.editor import Candidate, Editor
-from treequest.code.original import cannot_score
-from treequest.code.scorers import CommandScorer
-from treequest.code.task import evaluator_digest
-from treequest.llm.protocol import Model
+from treequest.calls.feedback import Feedback
+from treequest.code.candidate import Candidate
+from treequest.code.evaluation import Evaluation
+from treequest.code.evaluator import Evaluator, Verdict
+from treequest.code.process import SandboxError
+from treequest.code.replies import plain
+from treequest.code.verdict import Entrant, final_trial
 from treequest.redaction import redact_message
 from treequest.run import Report, SearchResult, search
-from treequest.store.database import snapshot
-from treequest.store.reading import load
-from treequest.store.tasks import content_key
-
-
-class _SolvedError(Exception):
-    """Ends the search. A target score would not do: other runs may print scores on any scale."""
+from treequest.run.stages import Stages
+from treequest.store.database import Stream
+from treequest.store.following import Follower, read_search
 
 
 @dataclass(frozen=True)
 class Improvement:
-    """`error` is what cut the search short, if anything did. The work so far stands."""
-
     result: SearchResult[Candidate]
-    error: BaseException | None = None
-
-    @property
-    def original(self) -> Node[Candidate]:
-        return self.result.tree.get_node(0)
-
-    @property
-    def best(self) -> Node[Candidate]:
-        """Of equals, the earliest, so that the original wins a tie."""
-        tree, unreliable = self.result.tree, self.unreliable
-        nodes = [it for it in tree.get_nodes() if it.state and it.expand_idx not in unreliable]
-        solved = (it for it in nodes if it.state and it.state.solved)
-        scored = [it for it in nodes if it.estimate is not None]
-        pick = min if tree.direction == "minimize" else max
-        best = pick(scored, key=lambda it: it.estimate or 0.0, default=self.original)
-        return next(solved, None) or best
-
-    @property
-    def unreliable(self) -> set[int]:
-        """The candidates that had a score once, and failed when they were measured again."""
-        measurements = (it for it in self.result.records if it.kind == "measure")
-        failed = {it.parent for it in measurements if it.status == "unscored"}
-        return failed - {self.original.expand_idx}
+    verdict: Verdict
+    leader: Entrant | None
+    """The search's best answer, if by the search's own scores it beats the original."""
+    error: BaseException | None
+    """What cut the run short, if anything did. The work so far stands."""
 
 
-def search_for_improvement(
-    scorer: CommandScorer,
-    original: Candidate,
-    models: Mapping[str, Model],
-    *,
-    goal: str | None,
-    direction: Literal["maximize", "minimize"],
-    noisy: bool,
-    checkpoint: Path,
-    on_result: Callable[[Report[Candidate]], None],
-    **limits: Any,
-) -> Improvement:
-    task = {
-        "file": scorer.name,
-        "goal": goal,
-        "evaluator": redact_message(scorer.workspace.command),
-        "direction": direction,
-        "contents": evaluator_digest(scorer),
+def task_of(evaluator: Evaluator, checkpoint: Path) -> dict[str, Any]:
+    """Which search this is. A changed evaluator is found by measuring, and the goal only steers."""
+    scope = evaluator.scope
+    commands = {
+        option: redact_message(command.text)
+        for option, command in evaluator.commands.items()
+        if option in ("--eval", "--test", "--time")
     }
-    earlier = _stored_candidates(checkpoint, task)
-    if earlier:
-        if original.score is None and earlier[0].score is not None:
-            raise cannot_score(scorer, original.feedback)
-        original = earlier[0]
-    if any(candidate.solved for candidate in earlier):
-        limits["budget"] = 0
-    editor = Editor(scorer, goal, direction, original, earlier)
-    if noisy:
-        limits["rescore"] = editor.measure
+    direction = "minimize" if evaluator.minimize else "maximize"
+    task = {"files": sorted(scope.paths), **commands, "direction": direction}
+    task["contents"] = scope.digest()
+    if not (scope.only_file and checkpoint.exists() and checkpoint.stat().st_size):
+        return task
+    # Version 0.5 had the goal and a digest of the evaluator in its key.
+    earlier = {"file": scope.only_file, "evaluator": commands.get("--eval"), "direction": direction}
+    original = plain(scope.texts[scope.only_file])
+    found = Follower(checkpoint, [Stream.ABOUT]).searches.values()
+    for stored in reversed([one for one in found if (one.task or "").startswith('{"file": ')]):
+        key: dict[str, Any] = json.loads(stored.task or "")
+        if len(commands) == 1 and earlier.items() <= key.items():
+            first = str(read_search(checkpoint, stored.number).tree.get_node(0).state)
+            if first.removeprefix("program:")[1:].startswith(f"{original}\nfeedback:"):
+                return key
+    return task
 
-    def report_and_stop_if_solved(report: Report[Candidate]) -> None:
-        on_result(report)
-        if report.state.solved:
-            raise _SolvedError
 
+def improve(
+    evaluator: Evaluator,
+    proposers: Mapping[str, Callable[..., Any]],
+    on_result: Callable[[Report[Candidate]], None],
+    before_trial: Callable[[], None],
+    **options: Any,
+) -> Improvement:
+    """`options` are those of `search`."""
+    scope = evaluator.scope
+    original = Candidate(evaluation=evaluator.original)
+
+    def score(state: Candidate) -> Evaluation:
+        candidate = scope.candidate(state)
+        if candidate.patch or candidate.rejection or evaluator.noisy:
+            return evaluator.score(candidate)
+        return evaluator.original
+
+    def with_feedback(state: Candidate, feedback: Feedback) -> Candidate:
+        candidate = scope.candidate(state)
+        if candidate.rejection:
+            return candidate
+        return replace(candidate, evaluation=Evaluation(*feedback))
+
+    generators = {}
+    for name, propose in proposers.items():
+        generators[name] = partial(propose)
+        vars(generators[name])["stages"] = Stages(propose, score, with_feedback=with_feedback)
+    error: BaseException | None = None
     try:
-        result = search(
-            {name: partial(editor.improve, model) for name, model in models.items()},
-            start=[(original, original.score)],
-            task=task,
-            direction=direction,
-            checkpoint=checkpoint,
+        result: SearchResult[Candidate] = search(
+            generators,
+            start=[(original, evaluator.original.score)],
+            direction="minimize" if evaluator.minimize else "maximize",
+            rescore=evaluator.noisy,
+            stop=evaluator.is_solved,
             progress=False,
-            on_result=report_and_stop_if_solved,
-            **limits,
+            on_result=on_result,
+            **options,
         )
-    except (Exception, KeyboardInterrupt) as error:
-        if (work_so_far := getattr(error, "search_result", None)) is None:
+    except (Exception, KeyboardInterrupt) as stopped:
+        if "search_result" not in vars(stopped):
             raise
-        return Improvement(work_so_far, None if isinstance(error, _SolvedError) else error)
-    return Improvement(result)
+        result = vars(stopped)["search_result"]
+        error = stopped
+    if evaluator.solution:
+        return Improvement(result, evaluator.solution, None, error)
+
+    entrants = _best_first(evaluator, result)
+    baseline = evaluator.original.score
+    if (own := entrants.pop(b"", None)) and evaluator.noisy:
+        baseline = own.estimate
+    ahead = [one for one in entrants.values() if evaluator.beats(one.estimate, baseline)]
+    leader = next(iter(ahead), None)
+    verdict = Verdict(original)
+    if leader:
+        unconfirmed = Candidate(leader.patch, evaluation=Evaluation(leader.estimate))
+        verdict = Verdict(unconfirmed, is_confirmed=False)
+    if evaluator.noisy:
+        # The original's own score may have been luck.
+        ahead = list(entrants.values())
+    if ahead and not isinstance(error, KeyboardInterrupt):
+        try:
+            before_trial()
+            verdict = final_trial(evaluator, ahead)
+        except (SandboxError, KeyboardInterrupt) as stopped:
+            error = stopped
+    return Improvement(result, verdict, leader, error)
 
 
-def _stored_candidates(checkpoint: Path, task: Mapping[str, Any]) -> list[Candidate]:
-    if not checkpoint.exists() or not checkpoint.stat().st_size:
-        return []
-    with snapshot(checkpoint) as file:
-        if content_key(task) not in file.task_keys():
-            return []
-    nodes = load(checkpoint, task).tree.get_nodes()
-    return [node.state for node in nodes if isinstance(node.state, Candidate)]
+def _best_first(evaluator: Evaluator, result: SearchResult[Candidate]) -> dict[bytes, Entrant]:
+    """One for each program that has a score, by its patch. Of equals, the earliest is first."""
+    scored = [
+        Entrant(evaluator.scope.candidate(node.state).patch, node.estimate, node.expand_idx)
+        for node in result.tree.get_nodes()
+        if node.state and node.estimate is not None
+    ]
+    entrants: dict[bytes, Entrant] = {}
+    for entrant in sorted(scored, key=lambda one: -evaluator.merit(one.estimate)):
+        entrants.setdefault(entrant.patch, entrant)
+    return entrants

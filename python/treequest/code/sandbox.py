@@ -260,28 +260,3 @@ def _checked_folder(given: PathLike) -> Path:
                 "Put the project in a folder of its own"
             )
     return folder
-
-
-class Workspace:
-    """What the scorers use until they take a `Project`."""
-
-    def __init__(
-        self, sandbox: Sandbox, command: str, folder: PathLike | None, hide: Iterable[Path] = ()
-    ) -> None:
-        self.sandbox = sandbox
-        self.command = command
-        self.project = Project(folder, leave_out=hide, sandbox=sandbox)
-        self.hidden = {*self.project._snapshot.dotfiles, *hide}
-        self.hidden |= {*self.project._snapshot.environments}
-        self.opened = [Path(path) for path in sandbox.allow_paths]
-        tools = toolchains.toolchain_paths(command, self.project.folder)
-        self.opened += [path for path in tools if path.is_file() and path.read_bytes()[:2] == b"#!"]
-
-    def hides_path(self, path: Path) -> bool:
-        return path.exists() and bool(self.project.run(f"test -e '{path}'").exit_code)
-
-    def hides_variable(self, name: str) -> bool:
-        return name in os.environ and name not in self.sandbox._environment()
-
-    def run(self, files: Changes, timeout: float | None = None) -> Run:
-        return self.project.run(self.command, files, timeout=timeout)

@@ -3,8 +3,6 @@
 import functools
 import json
 import secrets
-import shlex
-import subprocess
 import sys
 import time
 from abc import ABC, abstractmethod
@@ -14,11 +12,17 @@ from pathlib import Path
 
 from treequest import _checks
 from treequest.calls.outcome import Outcome
-from treequest.code.evaluation import Evaluation, ending_of, read_evaluation, shortened
+from treequest.code.evaluation import (
+    Evaluation,
+    command_line,
+    ending_of,
+    read_evaluation,
+    shortened,
+)
 from treequest.code.process import Run
 from treequest.code.replies import extract_code
-from treequest.code.sandbox import PathLike, Sandbox, Workspace
-from treequest.code.source import SourceFile
+from treequest.code.sandbox import PathLike, Project, Sandbox
+from treequest.code.source import decode, encode_like, locate
 from treequest.redaction import redact
 
 _FAILURES_SHOWN = 3
@@ -71,22 +75,21 @@ class CommandScorer(_Scorer):
     ) -> None:
         if not _checks.text("command", command).strip():
             raise ValueError("the evaluator's command must not be empty")
-        if isinstance(hide, str):
-            raise TypeError("hide must be a list, even of one path")
         given = Path(folder or "", Path(file).expanduser()).expanduser()
-        self.source = SourceFile.read(given)
+        self._original = given.read_bytes()
+        decode(given, self._original)
+        self.command = command
         self.folder = Path(folder or "").expanduser().resolve()
-        self.file = given.resolve()
-        if not self.file.is_relative_to(self.folder):
-            # A link that leads out of the folder is itself replaced.
-            self.file = given.parent.resolve() / given.name
+        self.file = locate(given, self.folder)
         if not self.file.is_relative_to(self.folder):
             if folder is not None:
                 raise ValueError(f"{self.file} is not inside {self.folder}")
             self.folder = self.file.parent
         self.suffix = self.file.suffix
+        if isinstance(hide, str):
+            raise TypeError("hide must be a list, even of one path")
         hidden = [Path(folder or "", path).expanduser().resolve() for path in hide]
-        self.workspace = Workspace(sandbox or Sandbox(), command, self.folder, hidden)
+        self.project = Project(self.folder, editable=[self.file], leave_out=hidden, sandbox=sandbox)
 
     @property
     def name(self) -> str:
@@ -100,7 +103,7 @@ class CommandScorer(_Scorer):
         >>> CommandScorer("solve.py", "python3 solve.py").run("raise SystemExit(3)").exit_code
         3
         """
-        return self.workspace.run({self.name: self.source.encode(program)})
+        return self.project.run(self.command, {self.name: encode_like(self._original, program)})
 
     def evaluate(self, program: str) -> Evaluation:
         return read_evaluation(self.run(program))
@@ -132,13 +135,14 @@ class UnitTestScorer(_Scorer):
     ) -> None:
         if isinstance(tests, str):
             raise TypeError("tests must be a list, even of one test")
-        self.tests = [_checked_python(f"test {it}", test) for it, test in enumerate(tests, 1)]
+        self.tests = [_checked_python(f"test {n}", test) for n, test in enumerate(tests, 1)]
         if not self.tests:
             raise ValueError("tests must not be empty")
         self.setup = _checked_python("setup", setup)
         self.timeout = _checks.number("timeout", timeout, minimum=0.001)
         self.sandbox = sandbox or Sandbox()
-        _python_workspace(self.sandbox)  # Refuses now, before any call is paid for.
+        _empty_project(self.sandbox)  # Refuses now, before any call is paid for.
+        self.score_settings = [self.tests, self.setup, self.timeout, repr(self.sandbox)]
 
     def evaluate(self, program: str) -> Evaluation:
         deadline = time.monotonic() + self.sandbox.timeout
@@ -147,7 +151,9 @@ class UnitTestScorer(_Scorer):
         while len(errors) < len(self.tests) and (seconds := deadline - time.monotonic()) > 0:
             (load_error, *test_errors), run = self._run(program, self.tests[len(errors) :], seconds)
             if load_error and not errors:
-                return Evaluation(None, redact(f"The code does not load.\n{load_error}"))
+                return Evaluation(
+                    None, redact(f"The code does not load.\n{load_error}"), metrics={}
+                )
             errors += test_errors or [load_error]
             if run.stopped:
                 break
@@ -157,7 +163,7 @@ class UnitTestScorer(_Scorer):
             failures.append("A limit was reached before the other tests could run.")
         summary = f"{passed} of {len(self.tests)} tests pass." + " These fail:" * bool(failures)
         feedback = "\n\n".join([summary, *failures[:_FAILURES_SHOWN]])
-        return Evaluation(passed / len(self.tests), redact(feedback))
+        return Evaluation(passed / len(self.tests), redact(feedback), metrics={})
 
     def _run(self, program: str, tests: list[str], seconds: float) -> tuple[list[str], Run]:
         """The error of loading, and of each test that was started. An empty one is a pass."""
@@ -165,7 +171,9 @@ class UnitTestScorer(_Scorer):
         job = {"tag": tag, "setup": self.setup, "tests": tests, "timeout": self.timeout}
         harness = resources.files(__package__).joinpath("harness.py").read_bytes()
         files = {"candidate.py": program, "job.json": json.dumps(job)}
-        run = _python_workspace(self.sandbox).run({**files, "harness.py": harness}, seconds)
+        command = command_line(sys.executable, "-B", "harness.py")
+        project = _empty_project(self.sandbox)
+        run = project.run(command, {**files, "harness.py": harness}, timeout=seconds)
         # The last piece is a line that was cut short, or nothing.
         lines = run.stdout.split("\n")[:-1]
         errors = [json.loads(line.removeprefix(tag)) for line in lines if line.startswith(tag)]
@@ -179,10 +187,9 @@ class UnitTestScorer(_Scorer):
 
 
 @functools.lru_cache(maxsize=16)
-def _python_workspace(sandbox: Sandbox) -> Workspace:
+def _empty_project(sandbox: Sandbox) -> Project:
     """Shared, because a dataset has a scorer per problem."""
-    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-    return Workspace(sandbox, join([sys.executable, "-B", "harness.py"]), None)
+    return Project(None, sandbox=sandbox)
 
 
 def _checked_python(name: str, code: str) -> str:

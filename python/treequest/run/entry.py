@@ -55,6 +55,7 @@ def search(
         max_cost: the most to spend, over all runs on a checkpoint. Every call must report a cost.
         time_limit: seconds after which this run starts no more calls.
         target_score: no call starts once a result is this good.
+        stop: a `threading.Event`. No call starts once it is set, and the result is "interrupted".
         concurrency: the most calls at once.
         timeout: seconds after which a call counts as failed. A late result is still used.
         grace: seconds to wait for running calls after a stop, and for an overdue call. 600.
@@ -133,6 +134,8 @@ class _SingleSearch(SearchDriver):
         if fault := self.fault(0, now):
             raise fault
         reason = cast(StopReason, self.run.stop(0, now)[0])
+        if (stop := self.problems[0].options.stop) and stop.is_set():
+            return self.results("interrupted", now)
         nothing_worked = self.last_errors and not self.run.total().answers
         if nothing_worked and reason in ("budget", "max_cost"):
             raise self.last_error(0)

@@ -3,6 +3,7 @@
 import copy
 import difflib
 import math
+import threading
 from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -52,6 +53,7 @@ class SearchOptions(RunOptions, total=False):
     holdout: Iterable[Any] | None
     root_state: Any
     start: Iterable[Any] | None
+    stop: threading.Event | None
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,7 @@ class Options:
     holdout: Iterable[Any] | None = None
     root_state: Any = None
     start: Iterable[Any] | None = None
+    stop: threading.Event | None = None
 
     @classmethod
     def check(cls, function: str, given: Mapping[str, Any], known: Collection[str]) -> Self:
@@ -93,6 +96,8 @@ class Options:
             options["budget_each"] = _checks.integer("budget_each", options["budget_each"], 0)
         if not callable(on_result := options.get("on_result", print)):
             raise TypeError(f"on_result must be callable, not {on_result!r}")
+        if "stop" in options and not isinstance(options["stop"], threading.Event):
+            raise TypeError(f"stop must be a threading.Event, not {options['stop']!r}")
         return cls(Limits.check(given), **options)
 
     def seeded_algorithm(self) -> Algorithm[Any, Any]:

@@ -53,7 +53,8 @@ class Session:
                 print(f"treequest: {driver.describe_resume(checkpoint.path)}", file=sys.stderr)
             self._open_bar(driver, cleanup)
             try:
-                yield Runner(driver, workers, checkpoint.make_room if checkpoint else None)
+                make_room = checkpoint.make_room if checkpoint else None
+                yield Runner(driver, workers, make_room, self._options.stop)
                 self.result = driver.conclude(workers.now())
             except BaseException as error:
                 driver.attach_work(error, workers.now())

@@ -29,6 +29,7 @@ mod storage;
 mod summary;
 mod tree;
 mod trial;
+mod verdict;
 mod views;
 
 #[pyo3::pymodule(gil_used = false)]
@@ -71,6 +72,7 @@ mod _core {
         summary::{ActionSummary, Summary},
         tree::Tree,
         trial::new_trial_id,
+        verdict::{FinalTrial, Finding, apply_patch, make_patch, passes_needed},
         views::{
             count_trials, discarded_results, find_trial, finished_trials, metric, metric_by_node,
             queue_is_filled, queued_nodes, running_trials, scores_by_action, tree_options,

@@ -16,6 +16,7 @@ pub mod ids;
 pub mod leaders;
 pub mod noise;
 pub mod objective;
+pub mod patch;
 pub mod pieces;
 pub mod policy;
 pub mod portfolio;
@@ -28,6 +29,7 @@ pub mod stats;
 pub mod summary;
 pub mod tree;
 pub mod trials;
+pub mod verdict;
 
 pub use engine::{Engine, Proposal, Stamp, Told};
 pub use error::{Error, Result};

@@ -1,0 +1,68 @@
+"""`treequest apply`."""
+
+import json
+import os
+from pathlib import Path
+
+import click
+
+from treequest import _core
+from treequest.cli.terminal import echo, errors_as_messages
+from treequest.code.candidate import OWN_FOLDER, Candidate, Files
+from treequest.store.reading import load
+
+PATCH = "best.patch"
+LAST_RUN = "last-run.json"
+
+
+@click.command(short_help="Change your files to the result of `treequest improve`.")
+@click.option("--node", type=click.IntRange(0), help="Another of its candidates, by its number.")
+def apply(node: int | None) -> None:
+    """Change the files in this folder to the result of the last `treequest improve`.
+
+    It changes all of them or none, and refuses any file that has changed since that run began.
+    """
+    own_folder = Path(OWN_FOLDER)
+    if not (own_folder / PATCH).exists():
+        raise click.ClickException(
+            f"there is no {own_folder / PATCH}. Run `treequest improve` here"
+        )
+    with errors_as_messages(ValueError, IndexError):
+        patch = (own_folder / PATCH).read_bytes()
+        if node is not None:
+            last_run = json.loads((own_folder / LAST_RUN).read_bytes())
+            state = load(last_run["checkpoint"], last_run["task"]).tree.get_node(node).state
+            if not isinstance(state, Candidate) or state.rejection:
+                raise ValueError(f"node {node} has no patch. `treequest render` shows what it has")
+            patch = state.patch
+        new = _core.apply_patch(patch, _read)
+        old = {name: _read(name) for name in new}
+        try:
+            _write(new)
+        except BaseException:
+            _write({name: content for name, content in old.items() if _read(name) != content})
+            raise
+    for name, content in new.items():
+        if content is None:
+            echo(f"Deleted {name}")
+        else:
+            echo(f"{'Added' if old[name] is None else 'Changed'} {name}")
+    if not new:
+        echo("Nothing to change: that is the original.")
+
+
+def _read(name: str) -> bytes | None:
+    path = Path(name)
+    if not path.resolve().is_relative_to(Path.cwd().resolve()) or ".git" in path.parts:
+        raise ValueError(f"{name} leads out of the project, so nothing was changed")
+    return path.read_bytes() if os.path.exists(path) else None
+
+
+def _write(files: Files) -> None:
+    """In place, so that a file keeps its mode, its owner and its links."""
+    for name, content in files.items():
+        if content is None:
+            Path(name).unlink()
+        else:
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
+            Path(name).write_bytes(content)
