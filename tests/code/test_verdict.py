@@ -34,6 +34,8 @@ def test_noise_is_found_by_running_and_measurements_use_no_budget(improve, serve
     printed = improve("--no-sandbox", "--budget", 4, replies=["cost=80"])
     assert "(95% interval: " in printed and BEST.read_text() == "cost=80\n"
     assert len(server.requests) == 4
+    improve("--no-sandbox", "--budget", 12, replies=[f"cost={n}" for n in range(79, 71, -1)])
+    assert len(server.requests) == 12
 
 
 def test_a_program_that_fails_when_measured_again_does_not_win(improve, tmp_path):

@@ -3,6 +3,7 @@
 import itertools
 import re
 import shutil
+import statistics
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -105,7 +106,7 @@ class Evaluator:
         """Of the original, from the checks at the start."""
         self._must_succeed = False
         self._prints_scores = False
-        self._top_merit = -1.0 if self.minimize else 0.0
+        self._best: float | None = None
         self._passed: set[tuple[Command, str]] = set()
         self._exit_passes: dict[tuple[Command, str], bool] = {}
         self._claims = itertools.count(1)
@@ -140,9 +141,7 @@ class Evaluator:
             return Evaluation(None, candidate.rejection)
         evaluation = self.measure(candidate)
         if not evaluation.solved:
-            if evaluation.score is not None:
-                self._top_merit = max(self._top_merit, self.merit(evaluation.score))
-            return evaluation
+            return self._steadied(candidate, evaluation)
         if failure := self.first_failure(self.main, candidate):
             return failure
         validation = self.validate(candidate)
@@ -152,8 +151,25 @@ class Evaluator:
             Candidate(candidate.patch, evaluation=evaluation), validation=validation
         )
         self.is_solved.set()
-        # Failing runs may print scores on any scale, and this must lead them.
-        return evaluation._replace(score=self.merit(self._top_merit + 1))
+        score = float(not self.minimize)
+        if self._best is not None and not self.beats(score, self._best):
+            # Failing runs may print scores on any scale, and this must lead them.
+            score = self._best + self.merit(1)
+        return evaluation._replace(score=score)
+
+    def _steadied(self, candidate: Candidate, first: Evaluation) -> Evaluation:
+        """With noise, one that would lead gets the median of three, so that luck steers less."""
+        if first.score is None or not self.beats(first.score, self._best):
+            return first
+        scores = [first.score]
+        while self.noisy and len(scores) < 3:
+            again = self.measure(candidate)
+            if again.score is None or again.solved:
+                return Evaluation(None, f"{again.text}\nIt works only some of the time.".strip())
+            scores.append(again.score)
+        if self.beats(score := statistics.median(scores), self._best):
+            self._best = score
+        return first._replace(score=score)
 
     def measure(self, candidate: Candidate) -> Evaluation:
         """One fresh result. A program that has passed its test is not tested again."""

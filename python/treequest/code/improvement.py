@@ -90,7 +90,6 @@ def improve(
             generators,
             start=[(original, evaluator.original.score)],
             direction="minimize" if evaluator.minimize else "maximize",
-            rescore=evaluator.noisy,
             stop=evaluator.is_solved,
             progress=False,
             on_result=on_result,
