@@ -17,6 +17,7 @@ import subprocess
 import sys
 import threading
 import urllib.request
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -72,22 +73,22 @@ class Lane(ThreadingHTTPServer):
             self.note_leader(program)
         return json.dumps(result).encode()
 
-    def complete(self, asked: dict[str, Any]) -> bytes:
+    def complete(self, asked: dict[str, Any]) -> Iterator[bytes]:
         body = {"model": self.options.model, "messages": asked["messages"], **SAMPLING}
         if asked.get("stream"):
             body |= {"stream": True, "stream_options": {"include_usage": True}}
         url = f"{self.options.url}/chat/completions"
         headers = {"Content-Type": "application/json"}
         request = urllib.request.Request(url, json.dumps(body).encode(), headers)
+        reply = ""
         with urllib.request.urlopen(request) as response:
-            reply = response.read().decode()
-        read, written = (
-            int(re.findall(rf'"{kind}_tokens": ?(\d+)', reply)[-1])
-            for kind in ("prompt", "completion")
-        )
-        tokens = read + OUTPUT_WEIGHT * written
-        self.calls.append({"tokens": tokens, "messages": asked["messages"], "reply": reply})
-        return reply.encode()
+            for line in response:
+                reply += line.decode()
+                if usage := re.findall(rb'"(prompt|completion)_tokens": ?(\d+)', line):
+                    counts = {kind: int(count) for kind, count in usage}
+                    tokens = counts[b"prompt"] + OUTPUT_WEIGHT * counts[b"completion"]
+                    self.calls.append({"tokens": tokens, "asked": asked, "reply": reply})
+                yield line
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -96,14 +97,14 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.path.endswith("/evaluate"):
-            body = self.server.score(asked["program"])
+            lines = iter([self.server.score(asked["program"])])
         else:
-            body = self.server.complete(asked)
+            lines = self.server.complete(asked)
         self.send_response(200)
         kind = "text/event-stream" if asked.get("stream") else "application/json"
         self.send_header("Content-Type", kind)
         self.end_headers()
-        self.wfile.write(body)
+        self.wfile.writelines(lines)
 
     def log_message(self, *arguments: Any) -> None:
         pass
@@ -162,7 +163,7 @@ def tokens_to_reach(curve: Curve, goal: float) -> int | None:
     return next((tokens for tokens, score in curve if score >= goal), None)
 
 
-def report(folder: Path) -> None:
+def report(folder: Path, calls: int) -> None:
     curves: dict[str, list[Curve]] = {system: [] for system in SYSTEMS}
     spent = dict.fromkeys(SYSTEMS, 0)
     print("Confirmed score (tokens when it was found, of those spent)")
@@ -174,8 +175,9 @@ def report(folder: Path) -> None:
         cells = []
         for system, path in paths.items():
             record = json.loads(path.read_text())
-            curve = [(leader["tokens"], leader["confirmed"]) for leader in record["leaders"]]
-            tokens = sum(call["tokens"] for call in record["calls"])
+            tokens = sum(call["tokens"] for call in record["calls"][:calls])
+            leaders = [leader for leader in record["leaders"] if leader["tokens"] <= tokens]
+            curve = [(leader["tokens"], leader["confirmed"]) for leader in leaders]
             curves[system].append(curve)
             spent[system] += tokens
             cells.append(f"{curve[-1][1]:.3f} ({curve[-1][0]:,} of {tokens:,})")
@@ -197,7 +199,7 @@ def main() -> None:
     parser.add_argument("folder", type=lambda text: Path(text).resolve())
     parser.add_argument("--url", default="http://127.0.0.1:8080/v1")
     parser.add_argument("--model", default="smol")
-    parser.add_argument("--calls", type=int, default=4, help="for each task and system")
+    parser.add_argument("--calls", type=int, default=3, help="for each task and system")
     parser.add_argument("--systems", nargs="*", choices=SYSTEMS, default=SYSTEMS)
     parser.add_argument("--jobs", type=int, default=1, help="how many run at once")
     options = parser.parse_args()
@@ -213,7 +215,7 @@ def main() -> None:
         ]
     for run in runs:
         run.result()
-    report(options.folder)
+    report(options.folder, options.calls)
 
 
 if __name__ == "__main__":
