@@ -31,10 +31,11 @@ class Model(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
         self.rfile.read(int(self.headers["Content-Length"]))
         self.send_response(200)
-        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
-        choice = {"finish_reason": "stop", "message": {"content": "print(1)"}}
-        self.wfile.write(json.dumps({"choices": [choice]}).encode())
+        choice = {"finish_reason": "stop", "index": 0, "delta": {"content": "print(1)"}}
+        chunk = {"id": "1", "created": 1, "model": "mock", "choices": [choice]}
+        self.wfile.write(f"data: {json.dumps(chunk)}\\n\\ndata: [DONE]\\n\\n".encode())
 
 server = http.server.HTTPServer(("127.0.0.1", 0), Model)
 threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -45,7 +46,9 @@ command = ["treequest", "improve", "slow.py", "--eval", "python slow.py", "--min
 command += ["--budget", "1", "--model", "mock"]
 command += ["--base-url", f"http://127.0.0.1:{server.server_port}"]
 subprocess.run(command, cwd=project, check=True)
-assert (project / ".treequest/slow.py").read_text().strip() == "print(1)"
+assert (project / "slow.py").read_text() == "print(9)"
+subprocess.run(["treequest", "apply"], cwd=project, check=True)
+assert (project / "slow.py").read_text() == "print(1)"
 """
 
 

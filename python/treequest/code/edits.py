@@ -23,7 +23,3 @@ def apply_edits(program: str, reply: str) -> str:
     if not edits:
         raise EditError(f"The reply has no edit. Write each one like this:\n{EDIT_FORMAT}")
     return _core.saved_like(program, _core.edited(plain(program), edits))
-
-
-def has_edits(reply: str) -> bool:
-    return "<<< SEARCH" in reply

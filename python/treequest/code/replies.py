@@ -32,7 +32,3 @@ def with_line_feeds(text: str) -> str:
 def plain(text: str) -> str:
     """With line feeds, no byte-order mark, and no half of a character, which JSON can carry."""
     return with_line_feeds(text).encode(errors="replace").decode("utf-8-sig")
-
-
-def has_only_whole_blocks(reply: str) -> bool:
-    return _core.read_blocks(plain(reply), "")[-1].is_closed
