@@ -126,7 +126,6 @@ def test_a_newer_history_format_says_to_upgrade():
 def test_ctrl_c_interrupts_a_huge_batch():
     program = """
 import os, signal, threading, treequest as tq
-signal.signal(signal.SIGINT, signal.default_int_handler)
 algo = tq.ABMCTSM()
 state = algo.init_tree()
 for score in range(100):

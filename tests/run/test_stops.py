@@ -32,8 +32,6 @@ async def two_searches():
 
 options = dict(budget=1000, checkpoint="run.db")
 if __name__ == "__main__":
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    signal.signal(signal.SIGHUP, signal.SIG_DFL)
     {}
     print("went on")
 """

@@ -261,7 +261,6 @@ from treequest.thoughts import beam_search
 
 both, noticed = threading.Barrier(2), threading.Event()
 logging.getLogger("treequest.search").addFilter(lambda record: noticed.set())
-signal.signal(signal.SIGINT, signal.default_int_handler)
 
 def propose(state):
     if state and both.wait() == 0:
