@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from treequest.code.process import Run
+from treequest.code.process import Run, SandboxError
 from treequest.code.snapshot import GO_CACHE, Snapshot
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def all_openings(snapshot: Snapshot, sandbox: "Sandbox", has_failed: bool) -> li
         own.update(map(Path, ["/var/tmp", "/proc", "/dev"]))
         above = {folder for path in own for folder in path.parents}
         own |= above
-        for folder in sorted(above):
+        for folder in sorted(above - {Path("/dev")}):
             is_temporary = folder.is_relative_to(snapshot.store.parent)
             if is_temporary and not has_failed and not folder.is_relative_to(Path.home()):
                 continue
@@ -107,7 +107,12 @@ def what_to_open(
     def suffices(some: list[Opening]) -> bool:
         return result(run(some)) == result(outside)
 
-    outside = run(openings)
+    try:
+        outside = run(openings)
+    except SandboxError as error:
+        # One odd mount on this machine is no reason to refuse a search.
+        logger.warning("The sandbox could not be compared with your own view: %s", error)
+        return []
     if in_detail(outside) == in_detail(closed) or (outside.exit_code and not closed.exit_code):
         return []
     result = in_detail
