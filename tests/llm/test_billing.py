@@ -1,5 +1,7 @@
 """What a reply costs, with usage in the shapes that providers send."""
 
+import time
+
 import genai_prices
 import pytest
 
@@ -122,10 +124,16 @@ def test_a_request_that_arrived_and_got_no_reply_has_an_unknown_cost(server, mod
 
 
 def test_max_cost_allows_for_requests_that_the_server_hung_up_on(server, model):
-    server.will_send(*["ok", "ok", Raw("", hangs_up=True)] * 5)
-    result = tq.search(refiner(model, "Write.", len), max_cost=10 * 1.2)
-    assert len(server.requests) == 10
-    assert (result.cost, result.unreported_cost) == pytest.approx((7 * 1.2, 3 * 1.2))
+    def answer(request):
+        if len(server.requests) % 3:
+            return "ok"
+        time.sleep(1.05)
+        return Raw("", hangs_up=True)
+
+    server.answer = answer
+    result = tq.search(refiner(model, "Write.", len), max_cost=10 * 1.2, budget=4)
+    assert result.unreported_cost >= len(server.requests) // 3 * 1.2 > 0
+    assert len(server.requests) * 1.2 <= result.cost + result.unreported_cost <= 10 * 1.2
 
 
 def test_a_hang_up_on_the_first_request_does_not_end_a_capped_search(server, model):

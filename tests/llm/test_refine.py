@@ -178,8 +178,9 @@ def test_a_model_with_no_price_is_not_free(server):
 
 def test_one_reply_with_no_usage_does_not_stop_a_priced_search(server, model):
     server.will_send("one", Raw({**reply("two").body, "usage": None}))
-    tq.search(refiner(model, TASK, len), max_cost=6)
-    assert len(server.requests) == 5
+    result = tq.search(refiner(model, TASK, len), max_cost=24)
+    assert (result.stop_reason, result.unreported_cost >= 1.2) == ("max_cost", True)
+    assert 15 <= len(server.requests) <= 20
 
 
 def test_a_cut_off_answer_is_scored_and_marked(server, model):

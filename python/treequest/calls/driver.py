@@ -45,6 +45,7 @@ class Driver(ABC):
         """The runner calls these once it has committed, and awaits what they return."""
         self.last_errors: dict[int, BaseException] = {}
         """By problem."""
+        self._last_starved: BaseException | None = None
         self._refusal_logged_at: dict[str, float] = {}
 
     @abstractmethod
@@ -109,6 +110,10 @@ class Driver(ABC):
         seconds = None if status in ("timeout", "lost") else call.seconds
         self.run.end(call.ticket, status, receipt, seconds, now, retry_after)
 
+    def report_spending(self, call: Call, uncounted: float = 0.0) -> None:
+        held = call.held + uncounted
+        self.run.report(call.ticket, call.needed or 0.0, held, call.is_open_ended, call.is_starved)
+
     def fail(self, call: Call, error: BaseException, now: float) -> None:
         """A call that fails after it was paid for says so, with `cost` and `answer` attributes."""
         if isinstance(error, SystemExit | asyncio.CancelledError):
@@ -118,8 +123,14 @@ class Driver(ABC):
         has_answered, streak = self.run.health(call.ticket)
         refusal = refusal_of(error)
         has_paid = call.usage is not NO_USAGE or cost
-        if not has_paid and (refusal or is_http_error(error)):
+        if not has_paid and (call.is_starved or refusal or is_http_error(error)):
             cost = 0.0
+        if call.is_starved:
+            self._last_starved = error
+            # The core makes it again with a larger allowance, if there is one.
+            receipt = failure_receipt(call, reason, cost, answer)
+            self.end(call, "failed" if has_paid else "refused", receipt, now, retry_after=0)
+            return
         if refusal is None or (refusal.unreachable and not has_answered):
             if streak == 0:
                 logger.warning("%s failed: %s", _name_of(call), reason)
@@ -144,6 +155,10 @@ class Driver(ABC):
         self.end(call, "timeout", make_receipt(CallMeter(), error=error_text(error)), now)
 
     def lose(self, call: Call, now: float) -> None:
+        if call.needed is not None:
+            # It runs in this process, so it can be kept to what it has already spent and held.
+            call.allowance = 0.0
+            self.report_spending(call, uncounted=call.usage.known_cost)
         self.end(call, "lost", None, now)
 
     def cancel(self, call: Call, now: float) -> None:
@@ -175,6 +190,8 @@ class Driver(ABC):
         # A problem can be stopped by what the calls of others met.
         latest = self.last_errors.get(problem) or next(reversed(self.last_errors.values()), None)
         error = scrub(latest or RuntimeError("no call could start"))
+        if latest and latest is self._last_starved:
+            cause = "max_cost has no room for a call"
         error.add_note(f"The search stopped because {cause}.")
         return error
 

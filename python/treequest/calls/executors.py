@@ -89,6 +89,10 @@ class ExecutorWorkers(Workers):
                 sent = Call(uuid.uuid4().int, 0, call.action, call.function, call.argument)
                 sent.direction = call.direction
                 sent.role = call.role
+                if call.left < math.inf:
+                    # The worker cannot reach the call around this one, so that holds it all.
+                    sent.allowance = call.left
+                    call.hold(sent.allowance)
                 future = self._executor.submit(perform_remotely, sent, self._mark(call))
             else:
                 future = self._executor.submit(contextvars.copy_context().run, perform_whole, call)

@@ -36,6 +36,8 @@ class Reply(NamedTuple):
     seconds: float | None
     refusal: Refusal | None
     traceback: str | None
+    spending: tuple[float | None, float, bool, bool]
+    """The meter's `needed`, `held`, `is_open_ended` and `is_starved`."""
 
 
 def perform_whole(call: Call) -> None:
@@ -67,13 +69,18 @@ def perform_remotely(call: Call, begun: Path | None) -> Reply:
     with suppress(Exception):
         notes = _pickled(call.notes) if call.notes else None
     usage = None if call.usage is NO_USAGE else call.usage
-    return Reply(pickled, cost, notes, usage, call.seconds, refusal, trace)
+    spending = call.needed, call.held, call.is_open_ended, call.is_starved
+    return Reply(pickled, cost, notes, usage, call.seconds, refusal, trace, spending)
 
 
 def unpack_reply(call: Call, reply: Reply) -> None:
     call.seconds = reply.seconds
+    needed, held, call.is_open_ended, call.is_starved = reply.spending
+    if needed is not None:
+        call.need(needed)
     if reply.usage:
         call.add(reply.usage)
+    call.hold(held - call.held)
     with suppress(Exception):
         call.notes = pickle.loads(reply.notes) if reply.notes else None
     try:

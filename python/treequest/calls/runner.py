@@ -73,6 +73,9 @@ class Runner:
         self._signals: list[int] = []
         self._in_user_code = self._said_stalled = self._callback_failed = False
         self._outer_call = current_call()
+        inherited = self._outer_call.left if self._outer_call else math.inf
+        driver.run.inherit(inherited)
+        self._is_capped = min(self._limits.max_cost, inherited) < math.inf
         self._grace_timer: threading.Timer | None = None
 
     def run(self) -> None:
@@ -166,6 +169,8 @@ class Runner:
             while unsent:
                 on_time.add(call := unsent[-1])
                 call.outer = self._outer_call
+                if self._is_capped:
+                    call.allowance = driver.run.allowance(call.ticket)
                 self._in_user_code = workers.is_inline
                 (workers.running(call) if workers.scorers else workers).start(call)
                 self._in_user_code = False
@@ -191,6 +196,8 @@ class Runner:
             self._timeouts.remove(call)
         error = call.error
         try:
+            if call.needed is not None:
+                self._driver.report_spending(call)
             if error is None:
                 self._driver.answer(call, now)
             elif call.is_lost or _stops_the_program(error) or self._is_cancelled_with(error):

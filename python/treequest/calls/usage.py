@@ -85,6 +85,8 @@ class CallMeter(Meter):
     """The least allowance that would have done. `None` if nothing in the call has read its own."""
     is_open_ended = False
     """The user's code has read the allowance, so an unknown bill may be all of it."""
+    is_starved = False
+    """A step was left untaken for want of money."""
 
     def add(self, usage: Usage) -> None:
         super().add(usage)
@@ -112,6 +114,10 @@ class CallMeter(Meter):
     def require(self, amount: float) -> None:
         self.need(amount)
         if amount > self.left:
+            call: CallMeter | None = self
+            while call:
+                call.is_starved |= amount > call.left
+                call = call.outer
             raise AllowanceError(
                 f"max_cost leaves this call {self.left:.3g}, and it needs {amount:.3g}"
             )

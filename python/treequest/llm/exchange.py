@@ -24,6 +24,7 @@ from treequest.calls.usage import (
     current_call,
     paying_call,
 )
+from treequest.errors import AllowanceError
 from treequest.llm.billing import Prices, Tariff, reports_spending, usage_of
 from treequest.llm.endpoint import OPENAI
 from treequest.llm.errors import ModelError, RefusalError
@@ -46,8 +47,9 @@ _LONGEST_LIMIT = 128_000
 _SLACK = 1.03
 # A stream's tokens are only estimated. Where the money is there, a limit gets the benefit of that.
 _DOUBT_IN_A_COUNT = 1.5
-# Room for this many usual replies is ample.
-_AMPLE = 6
+# Room for so many usual replies is enough, or ample.
+_ENOUGH = 1.3
+_AMPLE = 8
 _UNKNOWN_LENGTH = 8000
 _SECONDS_BETWEEN_LOOKS = 0.01
 # In seconds.
@@ -140,9 +142,15 @@ class Exchange:
         form = replace(memory.form, json_step=known_step)
         request = {"model": self._name, "messages": self._messages(turns), **self._options}
         attempts = 0
+        last_failure = None
         give_up_at = time.monotonic() + _LONGEST_WAIT
         while True:
-            sent, response, reading = await self._request(request, form)
+            try:
+                sent, response, reading = await self._request(request, form)
+            except AllowanceError:
+                if last_failure is None:
+                    raise
+                break
             if isinstance(reading, Reply):
                 self._remember(form, known_step, response.seconds)
                 return reading._replace(text=self._note_reasoning(reading))
@@ -150,12 +158,14 @@ class Exchange:
                 form = other_form
                 continue
             attempts += 1
+            last_failure = reading
             asked_for = retry_after(response.headers, reading.detail)
             # Calls that were refused together should not all come back together.
             delay = _core.backoff_seconds(attempts, asked_for) * _chance.uniform(1, 1.5)
             if not self._retries(reading, attempts, time.monotonic() + delay - give_up_at, delay):
-                raise self._error_for(reading)
+                break
             await asyncio.sleep(delay)
+        raise self._error_for(last_failure)
 
     def _messages(self, turns: list[str]) -> list[dict[str, str]]:
         messages = [{"role": "system", "content": encodable(self._system)}] if self._system else []
@@ -272,8 +282,9 @@ class Exchange:
         ample = cost(min(wanted, _AMPLE * (usual or _UNKNOWN_LENGTH)))
         while (payer := self._payer).left < ample and payer in _open_requests:
             await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
-        # Better no request than one that is nearly sure to be cut off.
-        payer.require(cost(min(wanted, max((usual or 0) / 2, _SHORTEST_LIMIT))))
+        # Better no request than one that is likely to be cut off.
+        least = cost(min(wanted, max(_ENOUGH * (usual or 0), _SHORTEST_LIMIT)))
+        payer.require(least if least > payer.left else 0.0)
         # Half is left for a retry, and for the call's other requests, if half is ample.
         share = min(payer.left, max(payer.left / 2, ample))
         affordable = (share - cost(0)) / (_SLACK * output_rate) if output_rate else math.inf
@@ -293,9 +304,10 @@ class Exchange:
         self._memory.tariff.learn(hold.prompt, usage.input_tokens, overrun)
         if isinstance(reading, Failure):
             return reading
-        length = max(usage.output_tokens, response.tokens)
+        length = max(usage.output_tokens, response.tokens, 1)
+        # A geometric mean, which a rare long reply hardly moves.
         usual = self._memory.usual_lengths.get(self.schema_name, length)
-        self._memory.usual_lengths[self.schema_name] = usual + (length - usual) / 8
+        self._memory.usual_lengths[self.schema_name] = usual * (length / usual) ** 0.1
         if hold.is_tight and reading.cut_off == HIT_THE_LIMIT:
             length = 2 * hold.limit
             reading = reading._replace(cut_off=f"hit the {hold.limit} tokens that max_cost allowed")

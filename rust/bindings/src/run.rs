@@ -9,7 +9,7 @@ use treequest_core::calls::{
 };
 use treequest_core::gate::{Lane, Limits, Refusal, Stop};
 use treequest_core::objective::scored;
-use treequest_core::run::{self, Declaration, Ending, Goal, Started, Ticket, Validity};
+use treequest_core::run::{self, Declaration, Ending, Goal, Spending, Started, Ticket, Validity};
 use treequest_core::{CallIndex, Engine, NodeId};
 
 use crate::calls::{Account, receipt_from};
@@ -402,6 +402,28 @@ impl Run {
             engine.end_call(&CallEnd { call, status, at, score, node: None, receipt })
         };
         tree.0.write(py, |engine, _| recorded(engine).map_err(to_python))
+    }
+
+    /// The run is part of a call that may spend only this much.
+    fn inherit(&mut self, allowance: f64) {
+        self.run.inherit(allowance);
+    }
+
+    fn allowance(&self, ticket: Ticket) -> f64 {
+        self.run.allowance(ticket)
+    }
+
+    /// Comes before the end of a call that has read its allowance. The fields are `Spending`'s.
+    fn report(
+        &mut self,
+        ticket: Ticket,
+        needed: f64,
+        held: f64,
+        is_open_ended: bool,
+        is_starved: bool,
+    ) {
+        let [needed, held] = [needed, held].map(|amount| amount.min(f64::MAX));
+        self.run.report(ticket, Spending { needed, held, is_open_ended, is_starved });
     }
 
     fn write_off(&mut self, ticket: Ticket) {

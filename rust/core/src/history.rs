@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use crate::calls::{CallEnd, CallStart, Calls, ExampleSets};
+use crate::calls::{Bound, CallEnd, CallStart, Calls, ExampleSets};
 use crate::ids::{ActionId, NodeId, TrialIndex};
 use crate::objective::Objective;
 use crate::queue::Slots;
@@ -70,6 +70,7 @@ pub enum Event<'a> {
     Examples(ExampleSets),
     /// The next call scores its answer on this example.
     NextExample(u32),
+    Bound(Bound),
 }
 
 /// A point in a history, as the length of each of its tables.
@@ -92,6 +93,7 @@ pub struct Mark {
     scorers: u32,
     example_sets: u32,
     next_examples: u32,
+    bounds: u32,
 }
 
 impl Mark {
@@ -113,6 +115,7 @@ impl Mark {
         scorers: 0,
         example_sets: 0,
         next_examples: 0,
+        bounds: 0,
     };
 }
 
@@ -133,6 +136,7 @@ pub(crate) enum Kind {
     Scorer,
     Examples,
     NextExample,
+    Bound,
 }
 
 #[derive(Default)]
@@ -237,6 +241,7 @@ impl History {
             scorers: self.scorers.len() as u32,
             example_sets: self.example_sets.len() as u32,
             next_examples: self.next_examples.len() as u32,
+            bounds: calls.bounds().all().len() as u32,
         }
     }
 
@@ -247,6 +252,7 @@ impl History {
             Event::Ask { .. } => Kind::Ask,
             Event::Tell { .. } => Kind::Tell,
             Event::Call(_) => Kind::Call,
+            Event::Bound(_) => Kind::Bound,
             Event::CallEnd(_) => Kind::CallEnd,
             Event::Aim(objective) => {
                 self.aims.push(*objective);
@@ -360,6 +366,7 @@ impl History {
             Kind::NextExample => {
                 Event::NextExample(self.next_examples[take(&mut next.next_examples) as usize])
             }
+            Kind::Bound => Event::Bound(calls.bounds().all()[take(&mut next.bounds) as usize]),
             Kind::Call => Event::Call(calls.starts()[take(&mut next.calls) as usize]),
             Kind::CallEnd => {
                 Event::CallEnd(Cow::Borrowed(&calls.ends()[take(&mut next.call_ends) as usize]))

@@ -154,6 +154,8 @@ fn count_calls(engine: &Engine, is_running: bool) -> Vec<ActionSummary> {
         let ended = account.used() - account.running;
         if !is_running {
             account.lost += std::mem::take(&mut account.running);
+            let own = calls.bounds().running().filter(|it| calls.start(it.call).action == action);
+            own.for_each(|bound| account.charge_allowance(bound.unreported));
         }
         ActionSummary { name: name.to_owned(), account, calls: ended, ..ActionSummary::default() }
     };

@@ -1,6 +1,7 @@
 //! Totals over calls: of one action in one search, or in a whole run.
 
-use super::{CallEnd, CallStatus};
+use super::{CallEnd, CallStatus, Terms};
+use crate::stats::Moments;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Account {
@@ -24,6 +25,14 @@ pub struct Account {
     pub unpriced: u32,
     /// The most that any call has cost.
     pub highest_cost: f64,
+    /// The calls that kept to an allowance, and the most that their unknown bills can come to.
+    pub bounded: u32,
+    possible_cost: f64,
+    /// The allowances that those of them needed which ran their course.
+    pub needs: Moments,
+    /// The lost calls that had an allowance, and the sum of those.
+    lost_with_allowance: u32,
+    lost_allowances: f64,
 }
 
 impl Account {
@@ -37,13 +46,29 @@ impl Account {
         (self.priced > 0).then(|| self.priced_cost / f64::from(self.priced))
     }
 
-    /// What the calls whose bill is unknown are taken to have cost.
+    /// Whether it has shown that it does not read its allowance.
+    pub fn is_plain(&self) -> bool {
+        self.answers > 0 && self.bounded == 0
+    }
+
+    /// What the calls whose bill is unknown are taken to have cost: the most, where that is known.
     pub fn unreported_cost(&self) -> f64 {
-        f64::from(self.lost + self.unpriced) * self.highest_cost
+        let unknown = self.lost + self.unpriced;
+        if self.is_plain() {
+            return f64::from(unknown) * self.highest_cost;
+        }
+        let estimated = f64::from(unknown.saturating_sub(self.lost_with_allowance));
+        self.possible_cost + self.lost_allowances + estimated * self.highest_cost
+    }
+
+    /// One of its lost calls had this allowance.
+    pub fn charge_allowance(&mut self, allowance: f64) {
+        self.lost_with_allowance += 1;
+        self.lost_allowances += allowance;
     }
 
     /// `earlier` is how the same call last ended, if it has.
-    pub fn end(&mut self, end: &CallEnd, earlier: Option<CallStatus>) {
+    pub fn end(&mut self, end: &CallEnd, earlier: Option<CallStatus>, terms: Terms) {
         match earlier {
             None => self.running -= 1,
             Some(earlier) => {
@@ -66,7 +91,27 @@ impl Account {
                 self.priced_cost += cost;
             }
             Some(_) => {}
+            None if terms.bound.is_some_and(|bound| bound.needed.is_some()) => {}
             None => self.unpriced += u32::from(receipt.seconds.is_some()),
+        }
+        self.enter_terms(end, terms);
+    }
+
+    fn enter_terms(&mut self, end: &CallEnd, terms: Terms) {
+        let Some(bound) = terms.bound else { return };
+        if let Some(charged) = terms.charged {
+            self.lost_with_allowance -= 1;
+            let others = (self.lost_allowances - charged).max(0.0);
+            self.lost_allowances = if self.lost_with_allowance == 0 { 0.0 } else { others };
+        }
+        if end.status.is_lost() {
+            self.charge_allowance(bound.unreported);
+        } else if let Some(needed) = bound.needed {
+            self.bounded += 1;
+            self.possible_cost += bound.unreported;
+            if end.status.is_answer() || end.receipt.whole_cost().is_some_and(|cost| cost > 0.0) {
+                self.needs.merge(&Moments::of(needed));
+            }
         }
     }
 
@@ -95,5 +140,10 @@ impl Account {
         self.priced_cost += other.priced_cost;
         self.unpriced += other.unpriced;
         self.highest_cost = self.highest_cost.max(other.highest_cost);
+        self.bounded += other.bounded;
+        self.possible_cost += other.possible_cost;
+        self.needs.merge(&other.needs);
+        self.lost_with_allowance += other.lost_with_allowance;
+        self.lost_allowances += other.lost_allowances;
     }
 }

@@ -4,12 +4,14 @@
 //! may be told with no call on record at all.
 
 mod account;
+mod bounds;
 mod examples;
 mod obstacles;
 mod record;
 mod stages;
 
 pub use account::Account;
+pub use bounds::{Bound, Bounds, Terms};
 pub use examples::{ExampleSet, ExampleSets};
 pub use record::{CallEnd, CallStart, CallStatus, Details, Purpose, Receipt, Role};
 
@@ -48,6 +50,7 @@ pub struct Calls {
     scoring_action: Option<ActionId>,
     stages: Stages,
     examples: Examples,
+    bounds: Bounds,
     obstacles: Obstacles,
 }
 
@@ -128,6 +131,14 @@ impl Calls {
         &mut self.accounts[action.index()]
     }
 
+    pub fn bounds(&self) -> &Bounds {
+        &self.bounds
+    }
+
+    pub(crate) fn push_bound(&mut self, bound: Bound) {
+        self.bounds.push(bound);
+    }
+
     pub(crate) fn push_start(&mut self, start: CallStart) {
         let call = CallIndex(self.starts.len() as u32);
         self.starts.push(start);
@@ -148,7 +159,8 @@ impl Calls {
     pub(crate) fn push_end(&mut self, end: &CallEnd, tree_size: u32) {
         let CallStart { action, parent, purpose, .. } = *self.start(end.call);
         let earlier = self.end(end.call).map(|it| it.status);
-        self.account_mut(action).end(end, earlier);
+        let terms = self.bounds.end(end);
+        self.account_mut(action).end(end, earlier, terms);
         let mut maker = end.call;
         self.enter_measurement(end, tree_size);
         if let Purpose::Score(Role::First(proposal)) = purpose {

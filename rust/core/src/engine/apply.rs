@@ -4,7 +4,7 @@ use ulid::Ulid;
 
 use super::Engine;
 use crate::MAX_COUNT;
-use crate::calls::{CallEnd, CallStart, CallStatus, ExampleSets, Purpose, Role};
+use crate::calls::{Bound, CallEnd, CallStart, CallStatus, ExampleSets, Purpose, Role};
 use crate::error::{Error, Result};
 use crate::history::Event;
 use crate::ids::{ActionId, CallIndex, NodeId, TrialIndex};
@@ -49,6 +49,7 @@ impl Engine {
             Event::NextExample(example) => self.calls.set_next_example(example),
             Event::Charge { action, amount } => self.calls.charge(action, amount),
             Event::Call(start) => self.calls.push_start(start),
+            Event::Bound(bound) => self.calls.push_bound(bound),
             Event::CallEnd(ref end) => {
                 self.calls.push_end(end, self.tree.size());
                 let start = *self.calls.start(end.call);
@@ -166,6 +167,13 @@ impl Engine {
                 (1..=MAX_COUNT).contains(&training.count) && holdout.count <= MAX_COUNT,
                 "there are no examples, or too many",
             ),
+            Event::Bound(Bound { call, unreported, needed }) => {
+                let is_open = call.index() < self.calls.starts().len()
+                    && self.calls.end(call).is_none_or(|end| end.status.is_lost());
+                require(is_open, "a call that is not running has an allowance")?;
+                let is_sum = |amount| (0.0..=f64::MAX).contains(&amount);
+                require(is_sum(unreported) && needed.is_none_or(is_sum), "a sum is out of range")
+            }
             Event::Aim(objective) => self.check_aim(&objective),
             Event::Call(CallStart { action, parent, purpose, at }) => {
                 require(at <= LAST_INSTANT, "a time is out of range")?;

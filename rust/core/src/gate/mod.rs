@@ -12,14 +12,16 @@ use smallvec::SmallVec;
 
 pub use self::health::Patience;
 pub use self::pace::{PATIENCE, backoff_seconds};
-use self::{health::Health, health::Progress, money::Funds, pace::Pace, room::Room};
-use crate::calls::{Account, CallEnd, CallStatus, Purpose, SCORING_ACTION};
+use self::{health::Health, health::Progress, money::Cap, money::Funds, pace::Pace, room::Room};
+use crate::calls::{Account, CallEnd, CallStatus, Purpose, SCORING_ACTION, Terms};
 use crate::policy::Horizon;
 
 /// With `max_cost` as the only limit, this many free answers in a row show that it would never
 /// end: the first where every action is free, and the second where the free ones are preferred.
 const FREE_ANSWERS_OF_ALL: u32 = 16;
 const FREE_ANSWERS_OF_SOME: u32 = 10_000;
+/// An action that keeps to its allowance is safe without a price, but wastes the cap.
+const UNPRICED_ANSWERS: u32 = 3;
 /// A broken problem must not stop the others. But once this many more than can run at once have
 /// begun to fail, with no answer between, the fault is one that they share.
 const FAILING_PROBLEMS: u32 = 64;
@@ -75,6 +77,8 @@ pub struct Pass {
     purpose: Purpose,
     refines: bool,
     sets_price: bool,
+    /// Infinite if there is no cap.
+    pub allowance: f64,
 }
 
 #[derive(Default)]
@@ -86,9 +90,17 @@ struct Action {
     /// Calls that must follow, since their answers are bought.
     queued: u32,
     /// Whether this run has seen the cost of a draft, and of a refinement. The two can differ
-    /// widely, so under a cap nothing follows the first of each until it has returned.
+    /// widely, so nothing follows the first plain call of each until it has returned.
     priced_kinds: [bool; 2],
     awaits_price: bool,
+    /// The sum of its running calls' allowances.
+    allowed: f64,
+    /// What a starved call needed, until a call that needed as much has answered.
+    shortfall: f64,
+    /// Its next call needs more than will ever be left.
+    is_priced_out: bool,
+    /// Its answers go to the scorer.
+    is_staged: bool,
     health: Health,
     pace: Pace,
 }
@@ -98,7 +110,11 @@ pub struct Gate {
     started_at: f64,
     actions: Vec<Action>,
     lanes: FxHashMap<String, Lane>,
+    scoring_lane: Option<Lane>,
     total: Account,
+    /// What earlier runs spent, and what the call around this run allows it to add.
+    carried: f64,
+    inherited: f64,
     room: Room,
     kept_back: f64,
     progress: Progress,
@@ -114,7 +130,10 @@ impl Gate {
             started_at: now,
             actions: Vec::new(),
             lanes: FxHashMap::default(),
+            scoring_lane: None,
             total: Account::default(),
+            carried: 0.0,
+            inherited: f64::INFINITY,
             room: Room::default(),
             kept_back: 0.0,
             progress: Progress::default(),
@@ -129,6 +148,9 @@ impl Gate {
             return lane;
         }
         self.lanes.insert(name.to_owned(), self.actions.len());
+        if name == SCORING_ACTION {
+            self.scoring_lane = Some(self.actions.len());
+        }
         self.actions.push(Action { name: name.to_owned(), ..Action::default() });
         self.actions.len() - 1
     }
@@ -170,6 +192,7 @@ impl Gate {
     /// Counts what an earlier run spent.
     pub fn carry_over(&mut self, lane: Lane, account: &Account) {
         self.actions[lane].account.merge(account);
+        self.carried += account.cost + account.unreported_cost();
         let is_scoring = self.name(lane) == SCORING_ACTION;
         self.total.merge(&if is_scoring { account.cost_alone() } else { *account });
     }
@@ -182,17 +205,43 @@ impl Gate {
         }
     }
 
-    fn funds(&self) -> Option<Funds> {
-        let accounts = self.actions.iter().map(|it| (&it.account, it.overdue, it.queued));
-        self.limits
-            .max_cost
-            .is_finite()
-            .then(|| Funds::of(self.limits.max_cost - self.kept_back, accounts))
-    }
-
     /// Sets aside money that no call may have, until this is called again.
     pub fn keep_back(&mut self, money: f64) {
         self.kept_back = money;
+    }
+
+    pub fn inherit(&mut self, allowance: f64) {
+        self.inherited = allowance;
+    }
+
+    /// The answers of this action will go to the scorer.
+    pub fn set_staged(&mut self, lane: Lane) {
+        self.actions[lane].is_staged = true;
+    }
+
+    fn funds(&self) -> Option<Funds<'_>> {
+        let amount = self.limits.max_cost.min(self.carried + self.inherited);
+        amount.is_finite().then(|| {
+            let workers = f64::from(self.limits.concurrency).min(self.limits.budget);
+            let is_inherited = self.limits.max_cost.is_infinite();
+            let cap = Cap { amount, is_inherited, kept_back: self.kept_back, workers };
+            Funds::of(cap, &self.actions, self.scoring_lane.map(|lane| &self.actions[lane]))
+        })
+    }
+
+    /// A call was starved. Returns whether what it `needed` can be had, as its next ones then will.
+    pub fn raise_allowance(&mut self, lane: Lane, needed: f64) -> bool {
+        // So that rounding does not starve it again.
+        let needed = needed * (1.0 + 1e-6);
+        let fits = self.funds().is_some_and(|funds| funds.fits(&self.actions[lane], needed));
+        if fits {
+            self.actions[lane].shortfall = needed;
+        }
+        fits
+    }
+
+    pub fn price_out(&mut self, lane: Lane) {
+        self.actions[lane].is_priced_out = true;
     }
 
     /// The limit that has been reached, counting the running calls as made.
@@ -226,7 +275,7 @@ impl Gate {
         let Some(funds) = self.funds() else { return };
         let is_paid = |lane: &Lane| !money::is_free(self.account(*lane));
         let had_paid = lanes.iter().any(is_paid);
-        lanes.retain(|lane| funds.can_afford(self.account(*lane)));
+        lanes.retain(|lane| funds.can_afford(&self.actions[*lane]));
         if had_paid && !lanes.iter().any(is_paid) {
             lanes.clear();
         }
@@ -255,9 +304,9 @@ impl Gate {
     }
 
     fn is_ready(&self, lane: Lane, funds: Option<&Funds>, now: f64) -> bool {
-        let Action { account, overdue, pace, awaits_price, .. } = &self.actions[lane];
-        now >= pace.opens_at(account.running)
-            && funds.is_none_or(|it| !awaits_price && it.admits(account, account.running + overdue))
+        let action = &self.actions[lane];
+        now >= action.pace.opens_at(action.account.running)
+            && funds.is_none_or(|it| !action.awaits_price && it.admits(action))
     }
 
     /// Whether an action cannot start now, but is worth waiting for.
@@ -265,7 +314,7 @@ impl Gate {
         let funds = self.funds();
         !self.is_ready(lane, funds.as_ref(), now)
             && !self.is_worn_out(lane)
-            && funds.is_none_or(|it| it.can_afford(self.account(lane)))
+            && funds.is_none_or(|it| it.can_afford(&self.actions[lane]))
     }
 
     /// For a caller that needs this one action: whether it may start now, or why it never will.
@@ -273,7 +322,7 @@ impl Gate {
         let funds = self.funds();
         if let Some(stop) = self.limit_reached(now) {
             Err(stop)
-        } else if funds.as_ref().is_some_and(|it| !it.can_afford(self.account(lane))) {
+        } else if funds.as_ref().is_some_and(|it| !it.can_afford(&self.actions[lane])) {
             Err(Stop::MaxCost)
         } else if self.is_worn_out(lane) {
             Err(Stop::Refused)
@@ -285,17 +334,20 @@ impl Gate {
     /// Whether the scorer may start a call, or why it never will. The money for one that `is_bought`
     /// was set aside with its answer.
     pub fn admits_scoring(&self, lane: Lane, is_bought: bool, now: f64) -> Result<bool, Stop> {
-        let needs_money = !is_bought && !money::is_free(self.account(lane));
+        let is_free = money::is_free(self.account(lane)) && self.account(lane).is_plain();
+        let needs_money = !is_bought && !is_free;
         let funds = self.funds().filter(|_| needs_money);
         let limit = self.fault.or((now >= self.deadline()).then_some(Stop::TimeLimit));
         if self.is_worn_out(lane) {
             Err(Stop::Refused)
         } else if let Some(stop) = limit.filter(|_| !is_bought) {
             Err(stop)
-        } else if funds.as_ref().is_some_and(|it| !it.can_afford(self.account(lane))) {
+        } else if funds.as_ref().is_some_and(|it| !it.can_afford(&self.actions[lane])) {
             Err(Stop::MaxCost)
         } else {
-            Ok(self.has_room_to_score() && self.is_ready(lane, funds.as_ref(), now))
+            let has_money = || self.funds().is_none_or(|it| it.admits_bought(&self.actions[lane]));
+            let is_ready = self.has_room_to_score() && self.is_ready(lane, funds.as_ref(), now);
+            Ok(is_ready && (!is_bought || has_money()))
         }
     }
 
@@ -335,7 +387,7 @@ impl Gate {
         let Limits { budget, max_cost, time_limit, .. } = self.limits;
         let calls_left = budget - f64::from(self.total.used());
         let committed = self.funds().map_or(0.0, |it| it.spent + it.expected);
-        let money_left = (max_cost - self.kept_back - committed).max(0.0);
+        let money_left = (max_cost - committed).max(0.0);
         // An infinite limit gives NaN, which `min` passes over.
         let shares =
             [calls_left / budget, money_left / max_cost, (self.deadline() - now) / time_limit];
@@ -343,14 +395,20 @@ impl Gate {
     }
 
     pub fn start(&mut self, lane: Lane, purpose: Purpose, refines: bool, now: f64) -> Pass {
+        let allowance = self.funds().map_or(f64::INFINITY, |it| it.allowance(&self.actions[lane]));
         let action = &mut self.actions[lane];
-        let sets_price = !action.priced_kinds[usize::from(refines)];
+        let sets_price = !action.priced_kinds[usize::from(refines)]
+            && action.account.bounded == 0
+            && self.limits.max_cost.is_finite();
+        if allowance.is_finite() {
+            action.allowed += allowance;
+        }
         let turn = action.pace.start(action.account.running, now);
         action.awaits_price |= sets_price;
         action.account.running += 1;
         self.total.running += u32::from(!matches!(purpose, Purpose::Score(_)));
         self.room.enter(purpose);
-        Pass { turn, purpose, refines, sets_price }
+        Pass { turn, purpose, refines, sets_price, allowance }
     }
 
     /// `earlier` is how the same call last ended, if it has. A failure counts against the action
@@ -360,11 +418,19 @@ impl Gate {
         lane: Lane,
         pass: Pass,
         end: &CallEnd,
-        earlier: Option<CallStatus>,
+        (earlier, terms): (Option<CallStatus>, Terms),
         is_news: bool,
     ) {
         let action = &mut self.actions[lane];
-        action.account.end(end, earlier);
+        action.account.end(end, earlier, terms);
+        if earlier.is_none() && pass.allowance.is_finite() {
+            let others = (action.allowed - pass.allowance).max(0.0);
+            action.allowed = if action.account.running == 0 { 0.0 } else { others };
+        }
+        let needed = terms.bound.and_then(|bound| bound.needed);
+        if end.status.is_answer() && needed >= Some(action.shortfall) {
+            action.shortfall = 0.0;
+        }
         action.awaits_price &= !(pass.sets_price && earlier.is_none());
         action.priced_kinds[usize::from(pass.refines)] |=
             end.status.is_answer() && end.receipt.whole_cost().is_some();
@@ -374,7 +440,7 @@ impl Gate {
         if let Purpose::Score(_) = pass.purpose {
             self.total.cost += end.receipt.cost.unwrap_or(0.0);
         } else {
-            self.total.end(end, earlier);
+            self.total.end(end, earlier, terms);
         }
         if let Purpose::Score(_) = pass.purpose {
             // It must not shorten the waits of failing actions, which are counted in their calls.
@@ -396,7 +462,10 @@ impl Gate {
         let account = self.account(lane);
         if account.priced == 0 {
             // One part of a bill can go missing by chance, as when a connection breaks.
-            let is_chance = account.answers == 1 && money::has_price(account);
+            let is_chance = match account.bounded {
+                0 => account.answers == 1 && money::has_price(account),
+                _ => account.answers < UNPRICED_ANSWERS || money::has_price(account),
+            };
             return (!is_chance).then_some(Stop::Unpriced(lane));
         }
         self.free_streak = if end.receipt.cost == Some(0.0) { self.free_streak + 1 } else { 0 };

@@ -1,5 +1,6 @@
 //! What becomes of a call that returns, fails, runs late or is given up.
 
+use super::allowances::settle;
 use super::{Live, Run, Standing, Ticket};
 use crate::calls::{CallEnd, CallStatus, Purpose, Receipt, Role};
 use crate::engine::Engine;
@@ -31,12 +32,14 @@ impl Run {
         now: f64,
     ) -> Result<Option<NodeId>> {
         let live = *self.live.get(&ticket).ok_or_else(|| Error::damaged("a call ends twice"))?;
-        let Live { started, pass, standing } = live;
+        let Live { started, pass, standing, spending } = live;
         let Ending { status, score, node, receipt, refusal } = ending;
         let mut end = CallEnd { call: started.call, status, at, score, node, receipt };
         engine.check_call_end(&end)?;
         let added = end_trial(engine, &live, &end, refusal.is_some())?;
         end.node = added.or(end.node);
+        settle(engine, &live, &end)?;
+        let terms = engine.calls().bounds().terms(end.call);
         engine.end_call(&end)?;
 
         let earlier = (standing != Standing::OnTime).then_some(CallStatus::TimedOut);
@@ -45,8 +48,11 @@ impl Run {
         if status == CallStatus::Failed && !problem.is_failing() {
             self.gate.count_failing_problem();
         }
-        self.gate.end(started.lane, pass, &end, earlier, is_news);
-        if let Some(refusal) = refusal {
+        self.gate.end(started.lane, pass, &end, (earlier, terms), is_news);
+        let mut may_follow = true;
+        if let Some(spending) = spending.filter(|it| it.is_starved) {
+            may_follow = self.feed(&live, spending);
+        } else if let Some(refusal) = refusal {
             self.gate.slow_down(started.lane, pass, refusal, now);
         }
         self.write_off(ticket);
@@ -58,7 +64,7 @@ impl Run {
         }
         match started.purpose {
             Purpose::Score(role) => {
-                self.scored(engine, (role, &live), (&end, refusal.is_some()), now)?;
+                self.scored(engine, (role, &live), (&end, refusal.is_some(), may_follow), now)?;
             }
             _ if status == CallStatus::Waiting => self.hold(&live),
             _ => self.update_problem(engine, &live, &end, now),

@@ -2,6 +2,7 @@
 //!
 //! The engines belong to the caller, who lends the right one to each method.
 
+mod allowances;
 mod choice;
 mod ending;
 mod examining;
@@ -15,6 +16,7 @@ mod scoring;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+pub use self::allowances::Spending;
 use self::choice::{ProblemChoice, Turns};
 pub use self::ending::Ending;
 pub use self::examining::Failure;
@@ -23,10 +25,11 @@ pub use self::problem::{Goal, Problem};
 pub use self::rescoring::MEASURING_ACTION;
 pub use self::scorer::{Declaration, Validity};
 use self::scoring::Scoring;
-use crate::calls::{CallStart, Purpose};
+use crate::calls::{Bound, CallStart, Purpose};
 use crate::engine::{Engine, Proposal, Stamp};
 use crate::error::Result;
 use crate::gate::{Gate, Lane, Lanes, Limits, Pass, Stop};
+use crate::history::Event;
 use crate::ids::{CallIndex, NodeId};
 use crate::random::Rng;
 use crate::trials::Micros;
@@ -57,6 +60,7 @@ struct Live {
     started: Started,
     pass: Pass,
     standing: Standing,
+    spending: Option<Spending>,
 }
 
 impl Live {
@@ -236,7 +240,15 @@ impl Run {
         let started = Started { ticket: self.tickets, problem, lane, call, parent, purpose };
         let is_scoring = matches!(purpose, Purpose::Score(_));
         let pass = self.gate.start(lane, purpose, parent != NodeId::ROOT && !is_scoring, now);
-        self.live.insert(started.ticket, Live { started, pass, standing: Standing::OnTime });
+        let live = Live { started, pass, standing: Standing::OnTime, spending: None };
+        self.live.insert(started.ticket, live);
+        if pass.allowance.is_finite() && !self.gate.account(lane).is_plain() {
+            engine.apply(&Event::Bound(Bound {
+                call,
+                unreported: pass.allowance,
+                needed: None,
+            }))?;
+        }
         if is_scoring {
             return Ok(started);
         }
@@ -281,9 +293,7 @@ impl Run {
                 return gate.is_worn_out(rescoring.lane).then_some(Stop::Refused);
             }
             let lanes = problem.candidates(gate);
-            let mut affordable = problem.lanes.clone();
-            gate.keep_affordable(&mut affordable);
-            if affordable.is_empty() {
+            if problem.affordable(gate).is_empty() {
                 Some(Stop::MaxCost)
             } else if lanes.is_empty() {
                 Some(Stop::Failing)

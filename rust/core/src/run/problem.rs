@@ -26,6 +26,8 @@ pub struct Goal {
 pub struct Problem {
     pub goal: Goal,
     pub lanes: Lanes,
+    /// Those of them whose calls, on this problem, need more than will ever be left.
+    pub priced_out: Lanes,
     /// The calls that count against its budget, and how many of those are running.
     pub used: u32,
     pub running: u32,
@@ -86,6 +88,7 @@ impl Problem {
         let mut problem = Self {
             goal,
             lanes,
+            priced_out: Lanes::new(),
             used: calls.total().used(),
             running: 0,
             is_solved: false,
@@ -174,10 +177,18 @@ impl Problem {
         }
     }
 
+    pub fn affordable(&self, gate: &Gate) -> Lanes {
+        let mut lanes = self.lanes.clone();
+        if !self.priced_out.is_empty() {
+            lanes.retain(|lane| !self.priced_out.contains(lane));
+        }
+        gate.keep_affordable(&mut lanes);
+        lanes
+    }
+
     /// The actions that it could call, now or after a wait.
     pub fn candidates(&self, gate: &Gate) -> Lanes {
-        let mut lanes = self.lanes.clone();
-        gate.keep_affordable(&mut lanes);
+        let mut lanes = self.affordable(gate);
         if self.patience.is_in_doubt() {
             lanes.retain(|lane| !self.patience.has_drafted(*lane));
         } else {

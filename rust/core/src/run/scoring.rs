@@ -42,6 +42,11 @@ impl Run {
             }
         }
         let problem = &mut self.problems[index];
+        for &lane in problem.lanes.iter().filter(|_| declared.takes_any_answer) {
+            if !declared.foreign_actions.iter().any(|name| name == self.gate.name(lane)) {
+                self.gate.set_staged(lane);
+            }
+        }
         problem.scorer = Some(Scorer::resume(engine, declared)?.into());
         problem.find_target(engine);
         self.choice.refresh(index, problem);
@@ -107,12 +112,12 @@ impl Run {
         }
     }
 
-    /// A call of the scorer is on record as ended.
+    /// A call of the scorer is on record as ended. Another `may_follow` unless the cap forbids.
     pub(super) fn scored(
         &mut self,
         engine: &mut Engine,
         (role, live): (Role, &Live),
-        (end, was_refused): (&CallEnd, bool),
+        (end, was_refused, may_follow): (&CallEnd, bool, bool),
         now: f64,
     ) -> Result<()> {
         let index = live.started.problem;
@@ -126,7 +131,7 @@ impl Run {
             scorer.end(engine, (role, live), end, was_refused)?;
         }
         match role {
-            Role::First(call) if was_refused && scorer.held.contains_key(&call) => {
+            Role::First(call) if was_refused && may_follow && scorer.held.contains_key(&call) => {
                 self.scoring.queue.push_front((index, call));
                 self.gate.set_queued(self.scoring.lane, self.scoring.queue.len());
             }

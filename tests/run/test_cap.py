@@ -1,0 +1,113 @@
+"""`max_cost` against a bill that is kept outside the product, on a simulated clock."""
+
+import math
+import random
+from contextlib import suppress
+from statistics import mean, median
+
+import pytest
+
+import treequest as tq
+from run.outside_bill import Provider
+from treequest.llm import ModelError, ScorerError
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_the_bill_is_never_above_the_cap(seed):
+    pick = random.Random(seed).choice
+    provider = Provider(
+        seed,
+        input_price=pick([0.1, 1.25, 10]),
+        tokens=pick([60, 400, 2000]),
+        spread=pick([0, 0.5, 1.5]),
+        long_share=pick([0, 0.03, 0.2]),
+        bytes_per_token=pick([1.3, 4]),
+        billed_failures=pick([0, 0.05, 0.3]),
+        free_failures=pick([0, 0.2]),
+        ignores_limits=pick([False, False, True]),
+        tells_prices=pick([True, True, False]),
+    )
+    # Room for the request that finds out a price.
+    cap = pick([0.5, 3, 12, 30]) * provider.mean_cost + 0.002 * (not provider.tells_prices)
+    options = {"max_cost": cap, "concurrency": pick([1, 4, 32]), "timeout": pick([None, None, 1.5])}
+    is_judged = pick([False, True])
+    generators = {size: provider.refiner("Write. " * int(size), is_judged) for size in ("1", "900")}
+    # A search raises if no answer got a score.
+    with suppress(ModelError, TimeoutError, ScorerError, tq.AllowanceError):
+        result = pick([provider.search, provider.search_many])(generators, **options)
+        assert provider.bill <= (result.cost + result.unreported_cost) * (1 + 1e-9)
+        assert result.cost + result.unreported_cost <= cap * (1 + 1e-9)
+    assert provider.bill <= cap
+
+
+@pytest.mark.parametrize("is_judged", [False, True])
+def test_the_cap_is_used_and_cuts_off_few_replies_and_each_answer_is_scored(is_judged):
+    providers = [Provider(seed) for seed in range(8)]
+    cap = 40 * providers[0].mean_cost
+    for provider in providers:
+        result = provider.search(
+            provider.refiner(is_judged=is_judged), max_cost=cap, concurrency=16
+        )
+        assert result.stop_reason == "max_cost"
+        assert "waiting" not in {record.status for record in result.records}
+    assert median(provider.bill for provider in providers) >= 0.85 * cap
+    assert mean(reply for provider in providers for reply in provider.cut_off) < 0.02
+
+
+def test_a_large_cap_keeps_the_workers_busy():
+    provider = Provider()
+    provider.search(provider.refiner(), max_cost=1000 * provider.mean_cost, concurrency=32)
+    assert provider.busy_seconds / provider.workers.time > 0.8 * 32
+
+
+def test_requests_that_are_turned_away_at_once_use_none_of_the_cap():
+    provider = Provider(free_failures=0.4)
+    result = provider.search(provider.refiner(), max_cost=20 * provider.mean_cost)
+    assert (result.cost, result.unreported_cost) == (pytest.approx(provider.bill), 0)
+    assert provider.bill > 17 * provider.mean_cost
+
+
+def test_a_problem_that_is_too_dear_does_not_stop_the_others():
+    provider = Provider()
+    problems = {"dear": provider.refiner("Write. " * 100_000), "cheap": provider.refiner()}
+    result = provider.search_many(problems, max_cost=20 * provider.mean_cost, concurrency=2)
+    assert [record.status for record in result["dear"].records] == ["refused"]
+    assert provider.bill > 17 * provider.mean_cost
+
+
+def test_a_cap_that_pays_for_no_request_says_so():
+    provider = Provider()
+    with pytest.raises(tq.AllowanceError, match="max_cost has no room for a call"):
+        provider.search(provider.refiner(), max_cost=1e-6)
+    assert provider.bill == 0
+
+
+def test_a_generator_that_spends_all_of_its_allowance_stays_under_the_cap():
+    def generate(parent):
+        return tq.Outcome("an answer", 0.5, cost=tq.allowance(at_least=3))
+
+    result = Provider().search(generate, max_cost=100, concurrency=8)
+    assert all(record.cost >= 3 for record in result.records if record.status == "ok")
+    assert (result.stop_reason, result.failures) == ("max_cost", 0)
+    assert 50 <= result.cost <= 100
+
+
+def test_a_call_that_needs_more_is_made_again_with_more_and_takes_no_budget():
+    def generate(parent):
+        return tq.Outcome(tq.allowance(at_least=8), 0.5, cost=1)
+
+    result = tq.search(generate, max_cost=10, budget=2)
+    assert [record.status for record in result.records] == ["refused", "ok", "ok"]
+    assert tq.allowance() == tq.search(generate, budget=1).best_state == math.inf
+
+
+def test_a_call_that_read_its_allowance_and_then_raised_is_charged_all_of_it():
+    allowances = []
+
+    def generate(parent):
+        allowances.append(tq.allowance())
+        if len(allowances) == 2:
+            raise RuntimeError("the agent was killed")
+        return tq.Outcome("an answer", 0.5, cost=1)
+
+    assert tq.search(generate, max_cost=100, budget=3).unreported_cost == allowances[1] > 1
