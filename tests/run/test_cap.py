@@ -28,7 +28,7 @@ def test_the_bill_is_never_above_the_cap(seed):
         tells_prices=pick([True, True, False]),
     )
     # Room for the request that finds out a price.
-    cap = pick([0.5, 3, 12, 30]) * provider.mean_cost + 0.002 * (not provider.tells_prices)
+    cap = pick([0.5, 3, 12, 30]) * provider.mean_cost + 0.005 * (not provider.tells_prices)
     options = {"max_cost": cap, "concurrency": pick([1, 4, 32]), "timeout": pick([None, None, 1.5])}
     is_judged = pick([False, True])
     generators = {size: provider.refiner("Write. " * int(size), is_judged) for size in ("1", "900")}

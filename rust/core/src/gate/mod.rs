@@ -207,6 +207,9 @@ impl Gate {
 
     /// Sets aside money that no call may have, until this is called again.
     pub fn keep_back(&mut self, money: f64) {
+        if let Some(lane) = self.scoring_lane.filter(|_| money < self.kept_back) {
+            self.actions[lane].is_priced_out = false;
+        }
         self.kept_back = money;
     }
 

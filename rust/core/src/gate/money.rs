@@ -114,6 +114,11 @@ impl<'a> Funds<'a> {
                 funds.spent += f64::from(*overdue) * (MARGIN - 1.0) * account.highest_cost;
             }
         }
+        // The last of the calls that money is kept back for needs more room than it will use.
+        let is_bounded = |scorer: &&Action| basis(&scorer.account) == Basis::Needs;
+        if let Some(Action { account, .. }) = scorer.filter(|_| cap.kept_back > 0.0).filter(is_bounded) {
+            funds.spent += account.needs.mean;
+        }
         for action in actions {
             let Action { account, allowed, overdue, queued, .. } = action;
             let out = account.running + queued;
