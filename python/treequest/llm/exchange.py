@@ -217,6 +217,8 @@ class Exchange:
             probe._limit = _PROBE_LIMIT
             probe.schema_name = "the probe"
             probe.schema_format = None
+            # An option such as a budget for thinking could rule out so short a reply.
+            probe._options = {}
             await probe._ask([_PROBE])
         self._memory.tariff.is_probed = True
 
@@ -262,8 +264,9 @@ class Exchange:
             return True
         # What fails sooner than any reply has come was turned away.
         at_once = min(max(self._memory.quickest_seconds, _SURELY_AT_ONCE), _NO_LONGER_AT_ONCE)
-        is_broken = reading.is_lost or (reading.status or 0) >= 500 or reading.status == 408
-        return is_broken and response.seconds > at_once
+        is_declined = (reading.status or 500) < 500 and reading.status != 408
+        is_unsent = reading.refusal and reading.refusal.unreachable
+        return response.seconds > at_once and not (is_declined or is_unsent)
 
     async def _hold(self, request: dict[str, Any], form: Form) -> _Hold | None:
         """Sets aside the most that the request can cost, unless it is free or has no price."""
