@@ -50,6 +50,17 @@ def test_a_refiner_search(llm):
     assert result.cost == pytest.approx(llm.usage.cost)
 
 
+def test_a_cap_that_must_be_hit(llm):
+    """The task wants more than the whole cap, and the server's own count is the bill."""
+    generate = refiner(llm, "Write a story of 2,000 words.", len, revise_prompt="Go on: {answer}")
+    cap = 420e-6
+    result = tq.search(generate, max_cost=cap, concurrency=4)
+    print(llm.usage, [(record.status, record.output_tokens) for record in result.records])
+    assert result.stop_reason == "max_cost"
+    assert result.best_state.truncated
+    assert llm.usage.known_cost + result.unreported_cost <= cap
+
+
 def test_a_judged_search(llm):
     editor = judge(llm, "It is vivid, and has one sentence.")
     result = tq.search(refiner(llm, "Describe rain in one short sentence.", editor), budget=4)
