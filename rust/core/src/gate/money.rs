@@ -116,7 +116,9 @@ impl<'a> Funds<'a> {
         }
         // The last of the calls that money is kept back for needs more room than it will use.
         let is_bounded = |scorer: &&Action| basis(&scorer.account) == Basis::Needs;
-        if let Some(Action { account, .. }) = scorer.filter(|_| cap.kept_back > 0.0).filter(is_bounded) {
+        if let Some(Action { account, .. }) =
+            scorer.filter(|_| cap.kept_back > 0.0).filter(is_bounded)
+        {
             funds.spent += account.needs.mean;
         }
         for action in actions {
