@@ -30,8 +30,8 @@ from treequest.llm.endpoint import OPENAI
 from treequest.llm.errors import ModelError, RefusalError
 from treequest.llm.forms import LIMIT_NAMES, Form
 from treequest.llm.prompting import check_filled, encodable
+from treequest.llm.protocol import is_scoring
 from treequest.llm.replies import HIT_THE_LIMIT, Failure, Reply, Response
-from treequest.llm.retrying import is_scoring
 
 if TYPE_CHECKING:
     from treequest.llm.chat import ChatModel

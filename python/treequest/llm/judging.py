@@ -1,15 +1,12 @@
 """A model as the scorer of answers."""
 
-import asyncio
 import hashlib
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from treequest.calls.outcome import Outcome
 from treequest.llm.prompting import check_filled, encodable
-from treequest.llm.protocol import Model, check_model
-from treequest.llm.retrying import scoring
-from treequest.llm.threads import in_thread
+from treequest.llm.protocol import Model, check_model, scoring, without_blocking
 
 if TYPE_CHECKING:
     from treequest.llm.rating import Rating
@@ -98,9 +95,8 @@ class judge:
         return self.model.json(*self._prompt_and_schema(answer))
 
     async def _arate(self, answer: Any) -> "Rating":
-        if not hasattr(self.model, "ajson"):
-            return await asyncio.wrap_future(in_thread(self._rate, answer))
-        rating: Rating = await self.model.ajson(*self._prompt_and_schema(answer))
+        ask = getattr(self.model, "ajson", self.model.json)
+        rating: Rating = await without_blocking(ask, *self._prompt_and_schema(answer))
         return rating
 
     def _prompt_and_schema(self, answer: Any) -> tuple[str, type["Rating"]]:

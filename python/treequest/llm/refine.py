@@ -1,11 +1,7 @@
 """A generator that drafts an answer at the root, and revises its parent's answer elsewhere."""
 
-import asyncio
-import contextvars
-import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -25,8 +21,7 @@ from treequest.calls.usage import (
 from treequest.llm.errors import InvalidReplyError, ModelError, TruncatedReplyError
 from treequest.llm.judging import judge
 from treequest.llm.prompting import check_filled, check_template, encodable
-from treequest.llm.protocol import Model, check_model
-from treequest.llm.retrying import scoring
+from treequest.llm.protocol import Model, check_model, scoring, without_blocking
 from treequest.redaction import error_text, printable, redact, scrub
 from treequest.run.context import Context
 from treequest.run.stages import Stages
@@ -285,13 +280,13 @@ class arefiner(_RefinerBase):
     ) -> Outcome[Answer]:
         ask = getattr(self.llm, "atext", self._ask)
         with self._asking(parent, context) as request:
-            request.reply = await _without_blocking(ask, request.prompt)
+            request.reply = await without_blocking(ask, request.prompt)
         return _proposal(request)
 
     async def _judge(self, answer: Answer | str, *example: Any) -> Feedback:
         score = self.score.acall if isinstance(self.score, judge) else self.score
         with metered() as meter, scoring():
-            return _feedback(await _without_blocking(score, str(answer), *example), answer, meter)
+            return _feedback(await without_blocking(score, str(answer), *example), answer, meter)
 
     async def __call__(self, parent: Answer | str | None = None) -> Outcome[Answer]:
         with metered() as meter:
@@ -353,27 +348,3 @@ def _describe_attempts(context: Context | None) -> str:
         verdict = _feedback_on(Answer(text, attempt.score, attempt.feedback[:_ATTEMPT_LENGTH]))
         entries.append(f"<attempt>\n{text}\n</attempt>\n{verdict}")
     return "\n\n".join(entries)
-
-
-async def _without_blocking(function: Callable[..., Any], *arguments: Any) -> Any:
-    if is_async(function):
-        result = function(*arguments)
-    else:
-        # The loop's own pool would cap the calls in flight.
-        thread = ThreadPoolExecutor(1)
-        run = contextvars.copy_context().run
-        result = asyncio.wrap_future(
-            thread.submit(run, _without_stop_iteration, function, *arguments)
-        )
-        thread.shutdown(wait=False)
-    while inspect.isawaitable(result):
-        result = await result
-    return result
-
-
-def _without_stop_iteration(function: Callable[..., Any], *arguments: Any) -> Any:
-    """An event loop's future refuses that exception, and would never finish."""
-    try:
-        return function(*arguments)
-    except StopIteration as error:
-        raise RuntimeError(f"the function raised {error!r}") from error
