@@ -19,16 +19,20 @@ fn distance(mut ours: Vec<f64>, mut theirs: Vec<f64>) -> f64 {
 }
 
 fn check(score: impl Fn(usize, &mut Rng) -> f64) {
+    check_with(3 * GROUPS, score);
+}
+
+fn check_with(scores: usize, score: impl Fn(usize, &mut Rng) -> f64) {
     let (mut rng, mut crowd) = (seeded(1), Crowd::new(0.0));
     let mut groups = vec![Moments::default(); GROUPS];
     let enters = |group: usize| !group.is_multiple_of(3);
-    for turn in 0..3 * GROUPS {
+    for turn in 0..scores {
         let group = if turn < GROUPS { turn } else { (uniform(&mut rng).powi(2) * 250.0) as usize };
         groups[group].merge(&Moments::of(score(group, &mut rng)));
         crowd.set(NodeId(group as u32), groups[group], enters(group));
     }
     let (mut fast, mut plain) = (Fit::default(), Fit::default());
-    fast.refit(0.5, SCALES, crowd.cohorts());
+    fast.refit_to_crowd(0.5, SCALES, &crowd);
     plain.refit(0.5, SCALES, groups.iter().copied());
 
     let ours: Vec<_> = (0..DRAWS)
@@ -70,4 +74,41 @@ fn mostly_zero_scores() {
 fn groups_that_differ() {
     check(|group, rng| 0.3 + 0.001 * group as f64 + 0.05 * normal(rng));
     check(|group, rng| -0.01 * (group % 7) as f64 + 0.02 * normal(rng));
+}
+
+#[test]
+fn smooth_scores_in_groups_of_many_sizes() {
+    check_with(50 * GROUPS, |_, rng| uniform(rng));
+    check_with(50 * GROUPS, |group, rng| 0.02 * (group % 11) as f64 + 0.1 * normal(rng));
+}
+
+/// The mean and the deviation of a group's next score.
+fn predicted(fit: &Fit, group: &Moments) -> [f64; 2] {
+    let points = || fit.points().map(|(weight, sample)| (weight, sample.predictive(group)));
+    let mean: f64 = points().map(|(weight, (mean, _))| weight * mean).sum();
+    let squares =
+        points().map(|(weight, (own, variance))| weight * (variance + (own - mean).powi(2)));
+    [mean, squares.sum::<f64>().sqrt()]
+}
+
+#[test]
+fn groups_of_every_size_are_fitted_as_they_are_one_by_one() {
+    for (between, within) in [(0.0, 0.3), (0.01, 0.3), (0.1, 0.1), (0.2, 0.002)] {
+        let (mut rng, mut crowd) = (seeded(2), Crowd::new(0.4));
+        let means: Vec<_> = (0..GROUPS).map(|_| 0.5 + between * normal(&mut rng)).collect();
+        let mut groups = vec![Moments::default(); GROUPS];
+        for _ in 0..200 * GROUPS {
+            let group = (uniform(&mut rng).powi(4) * GROUPS as f64) as usize;
+            groups[group].merge(&Moments::of(means[group] + within * normal(&mut rng)));
+            crowd.set(NodeId(group as u32), groups[group], ());
+        }
+        let (mut fast, mut plain) = (Fit::default(), Fit::default());
+        fast.refit_to_crowd(0.5, SCALES, &crowd);
+        plain.refit(0.5, SCALES, groups.iter().copied());
+        for group in [Moments::default(), Moments::of(0.9), groups[0], groups[GROUPS - 1]] {
+            let (ours, theirs) = (predicted(&fast, &group), predicted(&plain, &group));
+            let gap = (ours[0] - theirs[0]).abs().max((ours[1] - theirs[1]).abs());
+            assert!(gap < 1e-4 * theirs[1], "{ours:?} against {theirs:?}");
+        }
+    }
 }

@@ -3,7 +3,7 @@
 
 use std::f64::consts::SQRT_2;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
@@ -23,10 +23,8 @@ use crate::tree::Tree;
 const DEFAULT_MEAN: f64 = 0.5;
 /// Bounds the memory of a huge batch. A fit takes about 5 kB.
 const MAX_KEPT_FITS: usize = 4096;
-/// With fewer children than this, or fewer for each size of subtree, visiting each is faster than
-/// keeping them in crowds.
-const WIDE: usize = 128;
-const CHILDREN_PER_SIZE: usize = 8;
+/// With fewer children than this, visiting each is faster than keeping them in crowds.
+const WIDE: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Options {
@@ -182,16 +180,18 @@ impl Model {
         }
     }
 
-    /// Each time that a node's width doubles, starts its crowds if enough children are alike.
+    /// Each time that a wide node's width doubles, starts its crowds afresh around today's means.
     fn consider_crowds(&mut self, tree: &Tree, branch: usize) {
-        let Branch { children, crowds, .. } = &self.branches[branch];
-        if children.len() < WIDE || !children.len().is_power_of_two() || !crowds.is_empty() {
+        let children = &self.branches[branch].children;
+        if children.len() < WIDE || !children.len().is_power_of_two() {
             return;
         }
-        let sizes: FxHashSet<_> =
-            children.iter().map(|&it| self.subtree(it).count as u32).collect();
-        if children.len() >= CHILDREN_PER_SIZE * sizes.len() {
-            children.clone().into_iter().for_each(|it| self.enter_in_crowds(tree, branch, it));
+        let children = children.clone();
+        let mut means: Vec<_> = children.iter().map(|&child| self.subtree(child).mean).collect();
+        let median = *means.select_nth_unstable_by(children.len() / 2, f64::total_cmp).1;
+        self.branches[branch].crowds = vec![Crowd::new(median)];
+        for child in children {
+            self.regroup(tree, child);
         }
     }
 
@@ -209,12 +209,9 @@ impl Model {
         if groups.len() > u64::BITS as usize {
             return self.branches[branch].crowds.clear();
         }
-        while self.branches[branch].crowds.len() < groups.len() {
-            let first = &self.branches[branch].children[..WIDE];
-            let mut scores: Vec<_> = first.iter().map(|&it| own_score(tree, it).mean).collect();
-            let median = *scores.select_nth_unstable_by(WIDE / 2, f64::total_cmp).1;
-            self.branches[branch].crowds.push(Crowd::new(median));
-        }
+        let crowds = &mut self.branches[branch].crowds;
+        let origin = crowds[0].origin();
+        crowds.resize_with(groups.len(), || Crowd::new(origin));
         let present = || groups.iter().enumerate().filter(|(_, group)| group.count > 0.0);
         let crowds = present().map(|(crowd, _)| 1 << crowd).sum();
         let standing = Standing { pruned: self.is_pruned(child), crowds };
@@ -300,7 +297,7 @@ impl AbMctsM {
         while let Some(Branch { children, crowds, .. }) = model.branch(node) {
             let (mean, scales) = (model.prior_mean, model.options.scales);
             let fit = self.fits.get(FitKey::Children(node), |fit| match crowds.first() {
-                Some(crowd) => fit.refit(mean, scales, crowd.cohorts()),
+                Some(crowd) => fit.refit_to_crowd(mean, scales, crowd),
                 None => fit.refit(mean, scales, children.iter().map(|&it| model.subtree(it))),
             });
             let generate = fit.draw(&Moments::default(), rng);
@@ -368,7 +365,7 @@ impl AbMctsM {
                 let fit = self.fits.get(FitKey::ChildrenBy(node, action), |fit| {
                     let (mean, scales) = (model.action_mean(actions, action), model.options.scales);
                     match crowd {
-                        Some(crowd) => fit.refit(mean, scales, crowds[crowd].cohorts()),
+                        Some(crowd) => fit.refit_to_crowd(mean, scales, &crowds[crowd]),
                         None => fit.refit(mean, scales, children.iter().map(|&it| group(it))),
                     }
                 });

@@ -11,6 +11,7 @@
 
 mod crowd;
 mod rows;
+mod summary;
 
 use serde::{Deserialize, Serialize};
 
@@ -63,22 +64,6 @@ impl Sample {
     }
 }
 
-/// Groups that have the same number of scores.
-#[derive(Clone, Copy, Debug)]
-pub struct Cohort {
-    pub group_size: f64,
-    /// Of the groups' means.
-    pub means: Moments,
-    /// Within the groups, summed.
-    pub scatter: f64,
-}
-
-impl From<Moments> for Cohort {
-    fn from(group: Moments) -> Self {
-        Self { group_size: group.count, means: Moments::of(group.mean), scatter: group.scatter }
-    }
-}
-
 /// The extremes of a fit's samples.
 struct Ceiling {
     least_ratio_squared: f64,
@@ -86,15 +71,17 @@ struct Ceiling {
 }
 
 impl Ceiling {
-    /// At least the predictive mean and deviation of any group of this size, up to this mean.
-    fn predictive(&self, count: f64, mean: f64) -> (f64, f64) {
+    /// For any group of these sizes: at least its predictive mean, as a rising function of its own
+    /// mean, and at least its predictive deviation.
+    fn predictive(&self, (smallest, largest): (f64, f64)) -> (impl Fn(f64) -> f64, f64) {
         let Sample { ratio_squared, y_variance, mu_mean, mu_variance } = self.most;
-        let [weakest, strongest] =
-            [ratio_squared, self.least_ratio_squared].map(|it| 1.0 / (1.0 + count * it));
-        let pull = if mu_mean > mean { strongest } else { weakest };
-        let variance =
-            strongest * strongest * mu_variance + (1.0 + weakest * ratio_squared) * y_variance;
-        (mean + pull * (mu_mean - mean), variance.sqrt())
+        let weakest = 1.0 / (1.0 + largest * ratio_squared);
+        let strongest = 1.0 / (1.0 + smallest * self.least_ratio_squared);
+        let own_share = ratio_squared / (1.0 + smallest * ratio_squared);
+        let variance = strongest * strongest * mu_variance + (1.0 + own_share) * y_variance;
+        let pulled =
+            move |mean: f64| mean + (strongest * (mu_mean - mean)).max(weakest * (mu_mean - mean));
+        (pulled, variance.sqrt())
     }
 }
 
@@ -112,9 +99,18 @@ impl Fit {
         &mut self,
         prior_mean: f64,
         scales: Scales,
-        groups: impl Iterator<Item = impl Into<Cohort>>,
+        groups: impl Iterator<Item = Moments>,
     ) {
-        self.data.load(prior_mean, scales, groups.map(Into::into));
+        self.data.load(prior_mean, scales, groups);
+        self.integrate();
+    }
+
+    pub fn refit_to_crowd<Tag>(&mut self, prior_mean: f64, scales: Scales, crowd: &Crowd<Tag>) {
+        self.data.load_summary(prior_mean, scales, &crowd.summary);
+        self.integrate();
+    }
+
+    fn integrate(&mut self) {
         self.cumulative.clear();
         if !self.data.is_empty() {
             pulp::Arch::new().dispatch(Refit(self));

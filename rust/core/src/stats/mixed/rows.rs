@@ -8,9 +8,8 @@
 //! alpha = ratio^2 / (2 tau_alpha^2) + 1 / (2 tau_y^2)    beta = (W + Q) / 2    lambda = (N - 3) / 2
 //! ```
 
-use std::mem::take;
-
-use super::{CUT, Cohort, MIN_SIGMA_Y, Sample, Scales};
+use super::summary::{Summary, Sums, Totals};
+use super::{CUT, MIN_SIGMA_Y, Sample, Scales};
 use crate::random::{Rng, normal};
 use crate::stats::Moments;
 use crate::stats::lanes::{Lanes, WIDTH};
@@ -48,10 +47,8 @@ pub struct Data {
     mu_variance: f64,
     alpha_scale: f64,
     y_scale: f64,
-    /// The means of the groups of one score, which share a weight.
-    singles: Moments,
-    /// `1 / n` and the means, for each larger size that came as a cohort of several groups.
-    cohorts: Vec<(f64, Moments)>,
+    /// `1 / n` and the sums, for groups that share a size and so a weight.
+    alike: Vec<(f64, Sums)>,
     /// `(1 / n, mean)` of every other group.
     others: Vec<(f64, f64)>,
     /// N and W: the number of scores, and their scatter within groups.
@@ -64,48 +61,47 @@ pub struct Data {
 }
 
 impl Data {
-    pub fn load(&mut self, prior_mean: f64, scales: Scales, all: impl Iterator<Item = Cohort>) {
-        let mut all = all.filter(|cohort| cohort.group_size > 0.0).peekable();
-        let origin = all.peek().map_or(0.0, |cohort| cohort.means.mean);
-        let (mut others, mut cohorts) = (take(&mut self.others), take(&mut self.cohorts));
-        others.clear();
-        cohorts.clear();
-        let (mut singles, mut count, mut scatter) = (Moments::default(), 0.0, 0.0);
-        let (mut information, mut spread) = (0.0, 0.0_f64);
-        for Cohort { group_size, means, scatter: within } in all {
-            let (per_count, centred) =
-                (1.0 / group_size, Moments { mean: means.mean - origin, ..means });
-            let mut distance = (means.mean - prior_mean).abs();
-            match cohorts.last_mut() {
-                _ if group_size == 1.0 => singles.merge(&centred),
-                Some((last, known)) if *last == per_count => known.merge(&centred),
-                _ if means.count == 1.0 => others.push((per_count, centred.mean)),
-                _ => cohorts.push((per_count, centred)),
+    pub fn load(&mut self, prior_mean: f64, scales: Scales, groups: impl Iterator<Item = Moments>) {
+        let mut groups = groups.filter(|group| group.count > 0.0).peekable();
+        self.origin = groups.peek().map_or(0.0, |group| group.mean);
+        self.spread = 0.0;
+        self.others.clear();
+        let (mut singles, mut totals) = (Sums::default(), Totals::default());
+        for group in groups {
+            if group.count == 1.0 {
+                singles.add(group.mean - self.origin, 1.0);
+            } else {
+                self.others.push((1.0 / group.count, group.mean - self.origin));
             }
-            if means.count > 1.0 {
-                distance += (means.scatter / means.count).sqrt();
-            }
-            count += group_size * means.count;
-            scatter += within;
-            information += group_size * group_size * means.count;
-            spread = spread.max(distance);
+            totals.add(&group, 1.0);
+            self.spread = self.spread.max((group.mean - prior_mean).abs());
         }
+        self.alike.clear();
+        self.alike.push((1.0, singles));
+        self.complete(prior_mean, scales, totals);
+    }
+
+    pub fn load_summary(&mut self, prior_mean: f64, scales: Scales, summary: &Summary) {
+        self.origin = summary.origin;
+        self.spread = (summary.highest - prior_mean).max(prior_mean - summary.lowest);
+        self.others.clear();
+        self.alike.clear();
+        self.alike.extend(summary.by_size().map(|(size, sums)| (1.0 / size, sums)));
+        self.complete(prior_mean, scales, summary.totals);
+    }
+
+    fn complete(&mut self, prior_mean: f64, scales: Scales, totals: Totals) {
+        self.prior_mean = prior_mean - self.origin;
+        self.mu_variance = scales.mu * scales.mu;
+        self.alpha_scale = scales.sigma_alpha;
+        self.y_scale = scales.sigma_y;
+        self.count = totals.scores;
+        self.scatter = totals.scatter.max(0.0);
         // The prior alone keeps the ratio near sigma_alpha's scale over sigma_y.
-        let sigma_y = (scatter / count).sqrt().max(spread).max(scales.sigma_y).max(MIN_SIGMA_Y);
-        *self = Self {
-            origin,
-            prior_mean: prior_mean - origin,
-            mu_variance: scales.mu * scales.mu,
-            alpha_scale: scales.sigma_alpha,
-            y_scale: scales.sigma_y,
-            singles,
-            cohorts,
-            others,
-            count,
-            scatter,
-            ratio_unit: (1.0 / information.sqrt().sqrt()).min(2.0 * scales.sigma_alpha / sigma_y),
-            spread,
-        };
+        let deviation = (self.scatter / self.count).sqrt();
+        let sigma_y = deviation.max(self.spread).max(scales.sigma_y).max(MIN_SIGMA_Y);
+        let by_sizes = 1.0 / totals.squared_sizes.sqrt().sqrt();
+        self.ratio_unit = by_sizes.min(2.0 * scales.sigma_alpha / sigma_y);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -194,16 +190,13 @@ impl Block {
         let ratio = (growth - one / growth) * (0.5 * data.ratio_unit);
         let ratio_squared = ratio * ratio;
 
-        let Moments { count, mean, scatter } = data.singles;
-        let single = one / (ratio_squared + 1.0);
-        let (mut weight, mut sum) = (single * count, single * (count * mean));
-        let mut squares = single * (scatter + count * mean * mean);
-        let mut log_weights = single.ln() * count;
-        for &(per_count, Moments { count, mean, scatter }) in &data.cohorts {
+        let [mut weight, mut sum, mut squares, mut log_weights] = [Lanes::default(); 4];
+        for &(per_count, sums) in &data.alike {
             let group = one / (ratio_squared + per_count);
-            (weight, sum) = (weight + group * count, sum + group * (count * mean));
-            squares = squares + group * (scatter + count * mean * mean);
-            log_weights = log_weights + group.ln() * count;
+            weight = weight + group * sums.groups;
+            sum = sum + group * sums.means;
+            squares = squares + group * sums.squared_means;
+            log_weights = log_weights + group.ln() * sums.groups;
         }
         // One logarithm serves as many groups as a product can hold without underflow.
         for groups in data.others.chunks(8) {
