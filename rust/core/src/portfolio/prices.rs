@@ -1,14 +1,19 @@
 //! What a call is expected to cost. Costs are handled as logarithms, so no unit matters.
 
 use super::Ended;
-use super::features::{CONSTANT, FEATURES, Features, Offset};
-use super::regression::Regression;
+use super::features::{Features, Offset};
+use super::regression::{ByKind, MODEST};
 
 /// A free call still takes time. It is priced at this share of the cheapest paid one, so that a
 /// problem on which a free action keeps missing is passed on in the end.
 const FREE_PRICE: f64 = 0.05;
 /// The standard deviation of a log cost around its prediction.
 const NOISE: f64 = 0.5;
+/// That of an action's log price: so wide that its first answer decides.
+const PRICE_SPREAD: f64 = 5.0;
+/// With no limit on money, a scarce call counts as this many of the dearest, so that price only
+/// breaks ties.
+const PRICELESS: f64 = 30.0;
 
 #[derive(Clone, Copy, Default)]
 struct Counts {
@@ -20,7 +25,7 @@ struct Counts {
 
 #[derive(Clone)]
 pub struct Prices {
-    log_cost: Regression,
+    log_cost: ByKind,
     counts: Vec<Counts>,
     /// The first log cost, from which the regression measures.
     origin: Option<f64>,
@@ -31,10 +36,8 @@ pub struct Prices {
 
 impl Default for Prices {
     fn default() -> Self {
-        let mut shared = [(0.0, 0.2); FEATURES];
-        shared[CONSTANT].1 = 1.0;
         Self {
-            log_cost: Regression::new(shared, [5.0, 0.2, 0.2, 0.1]),
+            log_cost: ByKind::new([(0.0, 1.0), (0.0, MODEST)], [PRICE_SPREAD, 0.0]),
             counts: Vec::new(),
             origin: None,
             cheapest: 0.0,
@@ -66,7 +69,7 @@ impl Prices {
         let log_cost = cost.ln() - *self.origin.get_or_insert(cost.ln());
         self.log_cost.observe_value(action, features, log_cost - offset.mean(1.0), NOISE);
         offset.add(log_cost - self.log_cost.predict(action, features));
-        let usual = self.log_cost.weight(action, CONSTANT);
+        let usual = self.log_cost.constant(action);
         (self.cheapest, self.dearest) = (self.cheapest.min(usual), self.dearest.max(usual));
     }
 
@@ -93,8 +96,9 @@ impl Prices {
         factor * (log_price + offset.mean(1.0)).exp()
     }
 
-    /// The highest price that is worth paying with `money` to spend on each call.
+    /// The price that `money` to spend on each call would pay.
     pub fn affordable(&self, money: f64) -> f64 {
-        self.origin.map_or(0.0, |origin| (money.max(0.0).ln() - origin).min(self.dearest).exp())
+        let Some(origin) = self.origin else { return 0.0 };
+        (money.max(0.0).ln() - origin).exp().min(PRICELESS * self.dearest.exp())
     }
 }

@@ -3,7 +3,7 @@
 //! A prediction is `shared weights · features + the action's own weights · the first features`. So
 //! an action starts out as the average one, and differs as far as its own results show.
 
-use super::features::{FEATURES, Features, OWN_FEATURES};
+use super::features::{CONSTANT, Features};
 
 /// A Gaussian belief about the weights of the first `N` features.
 #[derive(Clone)]
@@ -50,20 +50,27 @@ pub fn logistic(log_odds: f64) -> f64 {
     1.0 / (1.0 + (-log_odds).exp())
 }
 
+/// It reads the first `SHARED` features, and each action has weights for the first `OWN`.
 #[derive(Clone)]
-pub struct Regression {
-    shared: Weights<FEATURES>,
-    own: Vec<Weights<OWN_FEATURES>>,
-    own_prior: Weights<OWN_FEATURES>,
+pub struct Regression<const SHARED: usize, const OWN: usize> {
+    shared: Weights<SHARED>,
+    own: Vec<Weights<OWN>>,
+    own_prior: Weights<OWN>,
 }
 
-impl Regression {
-    pub fn new(shared: [(f64, f64); FEATURES], own_deviations: [f64; OWN_FEATURES]) -> Self {
+/// For a price or a gain, which depends only on the action and on whether the call refines.
+pub type ByKind = Regression<2, 2>;
+
+/// The standard deviation of a weight of which nothing more is known: a factor of 1.6 or so.
+pub const MODEST: f64 = 0.5;
+
+impl<const SHARED: usize, const OWN: usize> Regression<SHARED, OWN> {
+    pub fn new(shared: [(f64, f64); SHARED], own_deviations: [f64; OWN]) -> Self {
         let own_prior = Weights::new(own_deviations.map(|deviation| (0.0, deviation)));
         Self { shared: Weights::new(shared), own: Vec::new(), own_prior }
     }
 
-    fn own(&self, action: usize) -> &Weights<OWN_FEATURES> {
+    fn own(&self, action: usize) -> &Weights<OWN> {
         self.own.get(action).unwrap_or(&self.own_prior)
     }
 
@@ -71,8 +78,9 @@ impl Regression {
         dot(&self.shared.mean, features) + dot(&self.own(action).mean, features)
     }
 
-    pub fn weight(&self, action: usize, feature: usize) -> f64 {
-        self.shared.mean[feature] + self.own(action).mean.get(feature).unwrap_or(&0.0)
+    /// The prediction for a first draft.
+    pub fn constant(&self, action: usize) -> f64 {
+        self.shared.mean[CONSTANT] + self.own(action).mean[CONSTANT]
     }
 
     /// The doubt about how this action differs from the others.
