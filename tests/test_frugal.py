@@ -53,7 +53,11 @@ def rescaled(make, change):
 def test_it_is_the_default_and_learns_whether_refining_pays():
     climbs = searches(TASKS["climb"].make, target_score=0.95)
     assert isinstance(climbs[0].algorithm, tq.FrugalSearch)
-    assert draft_share(climbs) < 0.3 and draft_share(searches(TASKS["harm"].make)) > 0.6
+    assert draft_share(climbs) < 0.3
+    # Two thirds draft, and not more, by design. In real searches only a few refinements in a
+    # hundred win, and yet those set the records, so losses must not end refining.
+    # `test_little_is_lost_where_refinement_does_not_help` bounds what that costs on this task.
+    assert draft_share(searches(TASKS["harm"].make)) > 0.6
 
 
 def test_it_learns_which_action_drafts_and_which_refines():
@@ -203,19 +207,29 @@ def test_pass_or_fail_where_refining_never_helps():
     assert all(ours[calls] > theirs[calls] - 0.02 for calls in (15, 31, 63))
 
 
-def test_far_fewer_calls_where_refinement_helps_and_little_lost_elsewhere():
+def compared(refinement_helps, seeds):
     # Rare successes are left to `benches/calls.py`, which runs enough seeds to judge them.
     tasks = [name for name in TASKS if "binary" not in name and name not in ("game24", "mixed")]
-    result = compare(["frugal", *AB_MCTS], tasks, seeds=30, workers=1)
+    tasks = [name for name in tasks if TASKS[name].refinement_helps == refinement_helps]
+    return tasks, compare(["frugal", *AB_MCTS], tasks, seeds=seeds, workers=1)
+
+
+def test_far_fewer_calls_where_refinement_helps():
+    tasks, result = compared(True, 20)
+    assert all(result[task, "frugal"].mean[-1] > result.default_target(task) for task in tasks)
+    assert geometric_mean(result.saving(task, "frugal") for task in tasks) > 2.5
+
+
+def test_little_is_lost_where_refinement_does_not_help():
+    tasks, result = compared(False, 80)
     for task in tasks:
-        ours = result[task, "frugal"]
-        assert ours.mean[-1] + ours.margin[-1] > result.default_target(task) - 0.02
-    helped = [task for task in tasks if TASKS[task].refinement_helps]
-    assert geometric_mean(result.saving(task, "frugal") for task in helped) > 2.5
+        assert result[task, "frugal"].mean[-1] > result.default_target(task) - 0.02
 
 
 @pytest.mark.skipif(not RECORDS.is_dir(), reason="the records of real searches are not here")
-def test_it_saves_on_records_of_real_searches():
+def test_the_weights_still_suit_the_records_that_they_were_fitted_to():
+    """This fails if a feature changes and the weights are not fitted again. It is no evidence of a
+    saving on other tasks: `benches/calls.py --held-out` measures that, with minutes of fitting."""
     tasks = {path.stem: recorded(path) for path in sorted(RECORDS.glob("*.json"))}
     result = compare(["frugal", *AB_MCTS], tasks, budget=100, seeds=40, workers=1)
     assert geometric_mean(result.saving(task, "frugal") for task in tasks) > 1.5
