@@ -1,6 +1,7 @@
 """Measures `tq.search_many`, and prints Markdown tables.
 
 savings FOLDER   the money that it needs on records of real models, against simple rivals
+choices FOLDER   where a default can choose badly: scarce calls, mixed scales, one plain best buy
 scale            the time per call with many problems against few, and the time to resume
 crash            a run on Dask that is killed with SIGKILL and resumed, against its own bill
 """
@@ -25,6 +26,7 @@ from typing import Any
 
 import treequest as tq
 from oracle import duration, print_row, ratio
+from treequest.bench import TASKS
 from treequest.bench.baselines import RepeatedSampling
 
 SOLVED_SHARE = 0.9
@@ -123,6 +125,119 @@ def savings(folder: Path, seeds: int) -> None:
             print_row(found["name"].split("_sample")[0], calls_each, *means, lead)
 
 
+def three_models(seed: int, problems: int = 164) -> Any:
+    """The strongest costs 137 times the weakest, and alone can solve the hard problems."""
+    rng = random.Random(seed)
+    models = {"small": (0.35, 0.00007), "mid": (0.55, 0.0003), "large": (0.8, 0.0096)}
+
+    def problem(difficulty: float) -> Any:
+        def model(skill: float, price: float) -> Any:
+            chance = skill - difficulty + 0.3 * rng.random()
+            return lambda parent: tq.Outcome("an answer", float(rng.random() < chance), price)
+
+        return {name: model(*traits) for name, traits in models.items()}
+
+    return {name: problem(0.8 * rng.random()) for name in range(problems)}
+
+
+def solved_beside_turns(seeds: int, **options: Any) -> list[float]:
+    """The shares that we solve, and that taking the models in turn does."""
+
+    def solved(algorithm: Any, seed: int) -> float:
+        problems = three_models(seed)
+        result = tq.search_many(problems, algorithm=algorithm, seed=seed, progress=False, **options)
+        return result.curve().mean[-1]
+
+    return [
+        mean(solved(kind(), seed) for seed in range(seeds))
+        for kind in (tq.FrugalSearch, RepeatedSampling)
+    ]
+
+
+def largest_share(seed: int, units: list[float]) -> float:
+    """Of the calls, among problems that gain for ever, each in its own unit."""
+    rng = random.Random(seed)
+
+    def generate(unit: float, parent: float | None) -> tuple[float, float]:
+        level = (parent or 0) + rng.gauss(0.3, 1)
+        return level, unit * level
+
+    problems = {name: partial(generate, unit) for name, unit in enumerate(units)}
+    result = tq.search_many(problems, budget=30 * len(units), seed=seed, progress=False)
+    return max(search.calls for search in result.values()) / result.calls
+
+
+def simulated_record(seed: int, rounds: list[float]) -> Any:
+    """A record of 250 problems and seven models, of which one is plainly the best buy.
+
+    A problem needs 0, 1 or 2 rounds of feedback, or is unsolvable, with the chances in `rounds`.
+    """
+    rng = random.Random(seed)
+    models = {"best buy": (4.5, 1.0), "weak": (-1.0, 0.3), "middling": (2.5, 0.8)}
+    models |= {f"at {price}": (3.8, price) for price in (1.4, 2.5, 7, 20)}
+    needs = rng.choices([0, 1, 2, ATTEMPTS], rounds, k=250)
+    problems = [(need, rng.gauss(0.6 * need, 1), rng.lognormvariate(0, 0.35)) for need in needs]
+
+    def attempts(skill: float, need: int, difficulty: float, length: float) -> list[Any]:
+        is_able = rng.random() < 1 / (1 + math.exp(difficulty - skill))
+        tokens = length * rng.lognormvariate(0, 0.4)
+        made = [[int(is_able and turn >= need), (turn + 1) * tokens, 0] for turn in range(ATTEMPTS)]
+        return made[: need + 1] if is_able else made
+
+    return {
+        "assumed_usd_per_million_tokens": {name: (price, 0) for name, (_, price) in models.items()},
+        "attempts": {
+            name: {number: attempts(skill, *problem) for number, problem in enumerate(problems)}
+            for name, (skill, _) in models.items()
+        },
+    }
+
+
+def beside_one_model(record: Any, seed: int, models: list[str], single: str) -> tuple[float, float]:
+    """Our money to solve `SOLVED_SHARE`, and the other models' first calls, over `single`'s."""
+    alone = humaneval(record, seed, [single])
+    base, _ = money_to_solve(alone, budget_each=ATTEMPTS, algorithm=RepeatedSampling())
+    options = {"budget_each": 2 * ATTEMPTS * len(models), "target_score": 1, "progress": False}
+    result = tq.search_many(humaneval(record, seed, models), seed=seed, **options)
+    first_costs = {call.action: call.cost for call in reversed(result.records)}
+    trials = sum(first_costs.values()) - first_costs[single]
+    return (result.curve().cost_to(SOLVED_SHARE) or math.inf) / base, trials / base
+
+
+def choices(folder: Path, seeds: int) -> None:
+    few = max(seeds // 5, 1)
+    print_row("Only calls are limited", "Solved", "In turn", header=True)
+    for limit in ({"budget_each": 8}, {"budget_each": 3}, {"budget": 656, "target_score": 1}):
+        print_row(limit, *(f"{share:.3f}" for share in solved_beside_turns(few, **limit)))
+
+    print_row("Scales", "The largest share of the calls", header=True)
+    for name, units in {"four": [1, 10, 100, 1000] * 18, "one apart": [1] * 19 + [1e6]}.items():
+        print_row(name, f"{max(largest_share(seed, units) for seed in range(few)):.3f}")
+
+    recorded = json.loads((folder / "humaneval_attempts.json").read_text())
+    cases = {
+        "HumanEval without its cheapest model": lambda seed: (recorded, 1, "Llama-4-Maverick-17B"),
+        "Drafts suffice": lambda seed: (simulated_record(seed, [97, 0, 0, 3]), 0, "best buy"),
+        "Repairs are needed": lambda seed: (simulated_record(seed, [65, 22, 10, 3]), 0, "best buy"),
+    }
+    print_row("One best buy", "Our money over its own", "Of which first tries", header=True)
+    for name, make in cases.items():
+        runs = []
+        for seed in range(seeds):
+            record, left_out, single = make(seed)
+            runs.append(beside_one_model(record, seed, list(record["attempts"])[left_out:], single))
+        print_row(name, *(f"{median(column):.2f}" for column in zip(*runs, strict=True)))
+
+    print_row("20 of a built-in task", "Mean best score after 25 calls each", header=True)
+    for name in ("climb", "climb-coarse", "ceiling", "rare-gains", "specialists", "harm"):
+        scores = []
+        for seed in range(few):
+            problems = {n: TASKS[name].make(random.Random(20 * seed + n)) for n in range(20)}
+            result = tq.search_many(problems, budget=500, seed=seed, progress=False)
+            scores.append(result.curve().mean[-1])
+        print_row(name, f"{mean(scores):.3f}")
+
+
 async def instant(parent: object) -> tq.Outcome[str]:
     return tq.Outcome("an answer", random.random(), cost=1)
 
@@ -201,19 +316,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("part", choices=["savings", "scale", "crash"])
+    parser.add_argument("part", choices=["savings", "choices", "scale", "crash"])
     parser.add_argument("folder", type=Path, nargs="?", help="where the records are")
     parser.add_argument("--seeds", type=int, default=40)
     parser.add_argument("--problems", type=int, default=10_000)
     parser.add_argument("--calls-each", type=int, default=100)
     parser.add_argument("--concurrency", type=int, default=32)
     given = parser.parse_args()
-    if given.part == "savings":
-        savings(given.folder or parser.error("savings needs a FOLDER"), given.seeds)
+    if given.part in ("savings", "choices"):
+        measure = savings if given.part == "savings" else choices
+        measure(given.folder or parser.error(f"{given.part} needs a FOLDER"), given.seeds)
         return
     with tempfile.TemporaryDirectory() as scratch:
-        measure = scale if given.part == "scale" else crash
-        measure(Path(scratch), given.problems, given.calls_each, given.concurrency)
+        run = scale if given.part == "scale" else crash
+        run(Path(scratch), given.problems, given.calls_each, given.concurrency)
 
 
 if __name__ == "__main__":

@@ -195,6 +195,35 @@ def record(name):
     return json.loads(path.read_text())
 
 
+@pytest.mark.parametrize(
+    "limit", [{"budget_each": 8}, {"budget_each": 3}, {"budget": 656, "target_score": 1}]
+)
+def test_where_only_calls_are_limited_it_solves_more_than_taking_turns(benchmark, limit):
+    ours, in_turn = benchmark["solved_beside_turns"](3, **limit)
+    assert ours > in_turn
+
+
+def test_a_dear_model_is_not_spent_on_passed_problems():
+    result = tq.search_many(cascade(100), budget_each=8, seed=0)
+    assert all(search.best_score == 1 for search in result.values())
+    assert sum(call.action == "large" for call in result.records) < 60
+
+
+@pytest.mark.parametrize("units", [[1, 10, 100, 1000] * 18, [1] * 9 + [1e6]])
+def test_no_problem_takes_a_fifth_of_the_calls_for_its_scale(benchmark, units):
+    assert max(benchmark["largest_share"](seed, units) for seed in range(3)) <= 0.2
+
+
+def test_a_plain_best_buy_is_found_for_little_more_than_trying_each_model(benchmark):
+    excesses = []
+    for seed in range(9):
+        simulated = benchmark["simulated_record"](seed, [97, 0, 0, 3])
+        models = list(simulated["attempts"])
+        money, trials = benchmark["beside_one_model"](simulated, seed, models, "best buy")
+        excesses.append(money - trials)
+    assert median(excesses) < 1.05
+
+
 def test_the_savings_on_recorded_humaneval_attempts(benchmark):
     rows = benchmark["compare_on_humaneval"](record("humaneval_attempts.json"), 7, slice(None))
     medians = [list(map(median, zip(*runs, strict=True))) for runs in rows.values()]
