@@ -15,9 +15,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from prompt_world import BUDGETS, FIRST_SEED, TASKS, Prompt, Task, World
-
 import treequest as tq
+from prompt_world import BUDGETS, FIRST_SEED, TASKS, Prompt, Task, World
 from treequest.tables import markdown
 
 OUR_BUDGETS = [75, 150, 300, 600, 1200, 2400, 4800, 9600]

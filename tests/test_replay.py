@@ -1,9 +1,11 @@
 """Replays of recorded searches, and comparisons by money."""
 
 import asyncio
+import dataclasses
 import json
 import random
 from collections import Counter
+from statistics import fmean, stdev
 
 import pytest
 from click.testing import CliRunner
@@ -150,6 +152,40 @@ def test_a_checkpoint_replays_with_its_direction_prices_and_start(checkpoint):
     assert (task.price, task.start) == (1.5, [(0, -200)])
     result = bench.compare(["frugal", "repeated", "ab-mcts-a"], {"t": task}, seeds=5, workers=1)
     assert result["t", "repeated"].mean[-1] < 0.3 and result["t", "frugal"].mean[-1] > 0.5
+
+
+def test_a_noisy_run_replays_its_estimates_with_their_noise(tmp_path):
+    rng = random.Random(0)
+
+    def measure(quality):
+        return tq.Outcome(quality, rng.gauss(quality, 1), 0.25)
+
+    def generate(parent):
+        quality = rng.gauss(0, 1)
+        return tq.Outcome(quality, measure(quality).score, 1)
+
+    path = tmp_path / "run.db"
+    nodes = tq.search(
+        generate, rescore=measure, budget=300, checkpoint=path, seed=0
+    ).tree.get_nodes()
+    task = bench.recorded(path)
+    assert [task.true_score(row) for row in range(len(nodes) - 1)] == [
+        n.estimate for n in nodes[1:]
+    ]
+    draft = task.make(rng)["generate"]
+    first = [draft(None) for _ in range(500)]
+    again = [task.rescore(rng, outcome.state) for outcome in first]
+    repeats = [one for one in tq.store.load_records(path) if one.kind == "measure"]
+    noise = stdev(one.score - nodes[one.parent + 1].state for one in repeats)
+    for outcomes in (first, again):
+        luck = [outcome.score - task.true_score(outcome.state) for outcome in outcomes]
+        assert abs(fmean(luck)) < 0.15 and stdev(luck) == pytest.approx(noise, rel=0.25)
+    assert again[0].cost == 0.25
+
+    # With no measurements to go by, the luckiest score is seldom that of the best answer.
+    blind = dataclasses.replace(task, rescore=None)
+    curve = bench.compare(["repeated"], {"t": blind}, budget=200, seeds=20, workers=1).curves[0]
+    assert 0.6 < curve.mean[-1] < 0.97
 
 
 def test_the_command_replays_one_search_of_a_checkpoint(checkpoint):

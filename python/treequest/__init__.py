@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from treequest.calls.usage import allowance
     from treequest.run import CallRecord, Context, Outcome, Report, SearchResult, asearch, search
     from treequest.run.dataset import DatasetResult
+    from treequest.run.loading import load_results
     from treequest.run.many import asearch_many, search_many
     from treequest.store import load, save
     from treequest.vis.render import render
@@ -39,6 +40,7 @@ _LAZY_NAMES = {
     ),
     **dict.fromkeys(["asearch_many", "search_many"], "run.many"),
     "DatasetResult": "run.dataset",
+    "load_results": "run.loading",
     **dict.fromkeys(["load", "save"], "store"),
     "render": "vis",
     "allowance": "calls.usage",
@@ -70,6 +72,7 @@ __all__ = [
     "asearch",
     "asearch_many",
     "load",
+    "load_results",
     "render",
     "save",
     "search",

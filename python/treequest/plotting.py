@@ -28,10 +28,10 @@ def draw_band(
     axes: Any, name: str, spends: Sequence[float], mean: Sequence[float], margin: Sequence[float]
 ) -> None:
     """A mean against what was spent, with its interval if it has one."""
-    [line] = axes.step(spends, mean, where="post", label=name.replace("$", r"\$"))
+    [line] = axes.plot(spends, mean, label=name.replace("$", r"\$"))
     if margin:
         low = list(map(sub, mean, margin))
         high = list(map(add, mean, margin))
-        axes.fill_between(spends, low, high, step="post", color=line.get_color(), alpha=0.15, lw=0)
+        axes.fill_between(spends, low, high, color=line.get_color(), alpha=0.15, lw=0)
     axes.locator_params(axis="x", nbins=5)
     axes.grid(visible=True, alpha=0.25)

@@ -5,7 +5,12 @@ from treequest._core import Summary
 
 def call_facts(summary: Summary) -> list[str]:
     facts = [f"{summary.calls:,} calls", f"{summary.failures:,} failed"]
-    rarer = {"running": summary.running, "unscored": summary.unscored, "lost": summary.lost}
+    rarer = {
+        "running": summary.running,
+        "waiting for a score": summary.waiting + summary.retired,
+        "unscored": summary.unscored,
+        "lost": summary.lost,
+    }
     facts += [f"{count:,} {name}" for name, count in rarer.items() if count]
     facts.append(f"cost {summary.cost:.6g}")
     if summary.unreported_cost:

@@ -90,7 +90,9 @@ tq.search(generate, budget=9, concurrency=4, checkpoint={str(tmp_path / "run.db"
         finally:
             search.kill()
     assert "6 calls, 0 failed, 4 running," in alive and "Status: running, last result" in alive
+    assert "Limits: budget 9, concurrency 4\n\n" in alive
     killed = command("show", tmp_path / "run.db")
+    assert "Stopped by: a kill or a crash" in killed
     assert "6 calls, 0 failed, 4 lost," in killed and "Status: not running, last" in killed
 
 
@@ -141,6 +143,12 @@ def test_the_tables_of_actions_go_by_estimates(direction, tmp_path):
     rows = map(str.split, command("show", path).splitlines())
     assert [row[3:5] for row in rows if row[:1] == ["generate"]] == [expected]
     assert "</td><td>".join(expected) in result.search_tree._repr_html_()
+
+    calls = pytest.importorskip("pandas").read_csv(command("export", path).strip())
+    top = calls.sort_values("estimate", ascending=direction == "minimize").iloc[0]
+    best = result.best_node
+    exported = top["node"], top["depth"], top["estimate"], top["estimate_error"]
+    assert exported == pytest.approx((best.expand_idx, best.depth, best.estimate, best.error))
 
 
 def test_a_task_picks_one_of_several_searches(tmp_path):

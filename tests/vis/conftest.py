@@ -14,29 +14,37 @@ def dot():
 
 
 @pytest.fixture(scope="module")
-def browser():
+def tab():
+    """One for many tests, since each new tab starts a process."""
     path = need_program("chromium", "chromium-browser", "google-chrome")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+        # Drawing by the processor is far cheaper than emulating a graphics card with it.
+        browser = playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
+        context = browser.new_context(viewport={"width": 1400, "height": 850})
+        context.set_default_timeout(20_000)
+        yield context.new_page()
 
 
 @pytest.fixture
-def visit(browser):
+def visit(tab):
     """Opens an address. An error in the page's script fails the test."""
-    context = browser.new_context(viewport={"width": 1400, "height": 850})
-    context.set_default_timeout(20_000)
     errors = []
-    context.on("weberror", lambda error: errors.append(error.error.stack))
+
+    def note(error):
+        errors.append(error.stack)
 
     def open_page(address):
-        page = context.new_page()
-        page.goto(address)
-        return page
+        tab.goto(address)
+        return tab
 
+    tab.on("pageerror", note)
     yield open_page
-    context.close()
+    tab.remove_listener("pageerror", note)
+    if tab.url.startswith("http"):
+        # A live page would go on asking for updates.
+        tab.goto("about:blank")
     assert not errors
 
 

@@ -1,5 +1,6 @@
 """The page, in a browser. What is on the canvas is read from the viewer's own variables."""
 
+import difflib
 import random
 import re
 
@@ -165,6 +166,36 @@ def test_the_diff_and_the_copy_button(show, search):
     changes = [page.inner_text(f"#state {part}") for part in parts]
     assert changes == ["    y = x + 1", "    y = x + 2", "1", "2"]
     assert page.locator("#state .same").count() == 2
+
+
+def test_a_patch_is_shown_against_the_original_and_against_its_parent(show, tree_of):
+    original = [f"line {number}" for number in range(40)]
+
+    def patch(**files):
+        parts = []
+        for name, changes in files.items():
+            lines = [changes.get(number, line) for number, line in enumerate(original)]
+            parts.append(f"diff --git a/{name} b/{name}")
+            parts += difflib.unified_diff(original, "\n".join(lines).split("\n"), lineterm="")
+        return "\n".join(parts) + "\n"
+
+    parent = patch(kept={5: "-- five"}, edited={2: "two", 20: "twenty", 22: "line 22\nmore"})
+    child = patch(kept={5: "-- five"}, edited={20: "twenty!", 22: "line 22\nmore", 39: "<last>"})
+    page = show(tree_of([("", 0.0, -1), (parent, 1.0, 0), (child, 2.0, 1)]))
+
+    def changes():
+        return [
+            page.locator(f"#state {it}").all_inner_texts() for it in ("h3", ".removed", ".added")
+        ]
+
+    assert changes() == [
+        ["kept", "edited"],
+        ["line 5", "line 20", "line 39"],
+        ["-- five", "twenty!", "more", "<last>"],
+    ]
+    page.click("[data-tab=diff]")
+    assert changes() == [["edited"], ["two", "twenty", "line 39"], ["line 2", "twenty!", "<last>"]]
+    assert table(page)[0][3] == "+twenty!"
 
 
 def test_a_diff_rebuilds_both_sides_with_the_fewest_changes(show, search):

@@ -18,6 +18,7 @@ from playwright.sync_api import expect
 import treequest as tq
 from support import Greedy, grow
 from thoughts.panel import CASE, LENSES, Panel
+from treequest import bench
 from treequest.cli import main
 from treequest.store import following
 from treequest.thoughts import deliberate
@@ -218,3 +219,86 @@ def test_a_deliberation_is_watched_to_its_conclusion(path, serve, visit):
     expect(page.locator("#chart")).to_be_hidden()
     assert "flour" in reading and page.inner_text("#state") == reading
     expect(page.locator("#totals")).to_contain_text("10 calls")
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_an_experiments_overview_leads_with_curves_and_groups_its_rows(live, path, serve, visit):
+    def count_up(parent):
+        level = (parent or 0) + 1
+        return tq.Outcome(level, level, 0.5, metrics={"<b>private</b>": level / 10})
+
+    def compare(budget_each):
+        algorithms = {"<i>deep</i>": bench.HillClimbing(), "wide": bench.RepeatedSampling()}
+        problems = dict.fromkeys(range(16), count_up)
+        bench.compare(algorithms, problems=problems, budget_each=budget_each, checkpoint=path)
+
+    compare(2 if live else 3)
+    if live:
+        page = visit(serve())
+        expect(page.locator("#overview-run")).to_contain_text("budget_each 2")
+        compare(3)
+    else:
+        CliRunner().invoke(main, ["render", str(path)])
+        page = visit(path.with_suffix(".html").as_uri())
+    expect(page.locator("#overview-run")).to_contain_text("budget_each 3 · stopped by: budget")
+    private = page.locator("#standings tr").nth(3).locator("td")
+    expect(private).to_have_text(["<b>private</b>", "<i>deep</i>", "0.3", "", "3", "1.5", "0.3"])
+    expect(page.locator("#curve-keys span")).to_have_text(["<i>deep</i>", "wide"])
+
+    page.select_option("#measure", "<b>private</b>")
+    assert {"0.1", "0.3", "cost per problem"} < set(page.locator("#plots text").all_text_contents())
+    heights = "(lines) => lines.map((line) => Array.from(line.points, (point) => point.y))"
+    deep, wide, *_ = page.locator("#plots polyline").evaluate_all(heights)
+    assert deep[0] > deep[1] > deep[2] and wide == deep[:1] * 3
+
+    groups, tasks = page.locator("#searches .group"), page.locator("#searches a")
+    expect(groups).to_contain_text(["<i>deep</i> (16)", "wide (16)"])
+    expect(tasks).to_have_count(0)
+    groups.first.click()
+    tasks.get_by_text("15").click()
+    expect(page.locator("#state")).to_have_text("3")
+
+
+def test_the_page_follows_waiting_answers_and_a_changed_scorer(path, serve, visit):
+    scores = queue.Queue()
+
+    def score(answer):
+        number = scores.get(timeout=60)
+        return tq.Outcome(answer, number, 0.25, notes={"feedback": f"worth {number}"})
+
+    def search(settings):
+        score.score_settings = settings
+        answers = iter(["first", "second"])
+        options = {"score": score, "budget": 2, "checkpoint": path, "task": "staged"}
+        tq.search(lambda parent: tq.Outcome(next(answers), None, 1), **options)
+
+    tq.search(print, budget=0, checkpoint=path, task="staged")
+    page = visit(serve())
+    totals = page.locator("#totals")
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(search, "lenient")
+        expect(totals).to_contain_text("1 waiting for a score · cost 1")
+        assert "1 calls, 0 failed, 1 waiting for a score, cost 1" in show_command(path)
+        scores.put(9)
+        scores.put(8)
+        running.result()
+        expect(totals).to_have_text(re.compile("^2 nodes.*best 9 · cost 2.5$"))
+        expect(page.locator("#facts")).to_contain_text(re.compile("Of that, scoring.*cost 0.25"))
+
+        running = thread.submit(search, "strict")
+        expect(totals).to_contain_text("2 waiting for a score")
+        scores.put(1)
+        expect(totals).to_contain_text("best 1 · 1 waiting for a score")
+        scores.put(2)
+        running.result()
+    expect(totals).to_have_text(re.compile("best 2 · cost 3$"))
+    expect(page.locator("#state")).to_have_text("second")
+    page.click("[data-tab=feedback]")
+    expect(page.locator("#state")).to_have_text("worth 2")
+    rows = {line.split()[0]: line.split()[1:6] for line in show_command(path).splitlines() if line}
+    assert rows["generate"] == ["2", "0", "1.5", "2", "2"]
+    assert rows["(scoring)"] == ["4", "0", "-", "-", "1"]
+
+
+def show_command(path):
+    return CliRunner().invoke(main, ["show", str(path)]).output

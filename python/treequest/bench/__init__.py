@@ -13,12 +13,14 @@ from treequest.bench.curve import Curve
 from treequest.bench.harness import compare
 from treequest.bench.tasks import TASKS, Task
 from treequest.bench.tasks.replayed import recorded
+from treequest.run.experiment import Experiment
 
 __all__ = [
     "ALGORITHMS",
     "TASKS",
     "Comparison",
     "Curve",
+    "Experiment",
     "HillClimbing",
     "MixedRule",
     "REx",

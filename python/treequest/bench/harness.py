@@ -16,6 +16,7 @@ from treequest.algos.base import Algorithm
 from treequest.bench.catalogue import ALGORITHMS, DEFAULT_ALGORITHMS
 from treequest.bench.comparison import Comparison
 from treequest.bench.curve import Curve, curves_of
+from treequest.bench.experiments import run_experiment
 from treequest.bench.play import Plays, Terms, play
 from treequest.bench.tasks import TASKS, Task
 from treequest.calls.progress import open_bar
@@ -27,39 +28,71 @@ Job = tuple[Algorithm[Any, Any], Task, range, Terms]
 
 def compare(
     algorithms: Mapping[str, Algorithm[Any, Any]] | Iterable[str] = DEFAULT_ALGORITHMS,
-    tasks: Mapping[str, Any] | Iterable[str] = tuple(TASKS),
+    tasks: Mapping[str, Any] | Iterable[str] | None = None,
     *,
-    budget: int = 128,
-    max_cost: float | None = None,
-    by: Literal["calls", "money"] | None = None,
-    seeds: int = 100,
-    concurrency: int = 1,
-    workers: int | None = None,
-    progress: bool | None = None,
-) -> Comparison:
-    """Runs `seeds` searches of `budget` calls for each algorithm on each task.
+    problems: Mapping[Any, Any] | None = None,
+    seeds: int | None = None,
+    **options: Any,
+) -> Any:
+    """Runs each algorithm with several seeds: on a dataset of `problems`, or on `tasks`.
+
+    `problems` and their options are those of `search_many`, so there is one `max_cost` and one
+    `checkpoint` for all. That gives an `Experiment`, by default with one seed.
 
     >>> from treequest import bench
+    >>> count_up = lambda parent: ((parent or 0) + 1,) * 2
+    >>> experiment = bench.compare(["hill", "repeated"], problems={"up": count_up}, budget_each=3)
+    >>> experiment.table()["mean"]
+    [3.0, 1.0]
+
+    `tasks` are for calls that are free and quick, such as replays. They run on a simulated clock,
+    with 100 seeds by default, and give a `Comparison`. The options below are theirs.
+
     >>> result = bench.compare(["frugal", "repeated"], ["climb"], seeds=20, workers=1)
     >>> result.saving("climb", "frugal", "repeated") > 3
     True
 
     Args:
         algorithms: names from `ALGORITHMS`, or your own by name.
-        tasks: names from `TASKS`, or your own by name. Each is a `Task`, a generator, or a dict of
-            generators by action.
+        tasks: names from `TASKS`, by default all, or your own by name. Each is a `Task`, a
+            generator, or a dict of generators by action.
+        budget: the calls for each search. 128.
         max_cost: the money for each search, in place of a number of calls. Calls must report costs.
         by: by default, a task that has a `price` is compared by money, and each search gets
             `budget` times that price. "calls" counts calls even so.
         concurrency: calls in flight. They are simulated, with log-normal times, and run one by one.
         workers: processes, by default one a core. What cannot be pickled runs in this process.
     """
+    if not isinstance(algorithms, Mapping):
+        algorithms = {name: make() for name, make in _pick(ALGORITHMS, algorithms).items()}
+    if problems is not None:
+        if tasks is not None:
+            raise TypeError("give tasks or problems, not both")
+        return run_experiment(algorithms, problems, 1 if seeds is None else seeds, options)
+    if unknown := options.keys() - _compare_on_tasks.__annotations__.keys():
+        raise TypeError(
+            f"compare() on tasks has no option {min(unknown)!r}. For a dataset with the options "
+            "of search_many, pass it as problems="
+        )
+    tasks = list(TASKS) if tasks is None else tasks
+    return _compare_on_tasks(algorithms, tasks, 100 if seeds is None else seeds, **options)
+
+
+def _compare_on_tasks(
+    algorithms: Mapping[str, Algorithm[Any, Any]],
+    tasks: Mapping[str, Any] | Iterable[str],
+    seeds: int,
+    budget: int = 128,
+    max_cost: float | None = None,
+    by: Literal["calls", "money"] | None = None,
+    concurrency: int = 1,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> Comparison:
     for name, count in {"budget": budget, "seeds": seeds, "concurrency": concurrency}.items():
         if _checks.integer(name, count, 1) > MAX_COUNT:
             raise ValueError(f"{name} must be at most {MAX_COUNT}, not {count}")
     workers = _checks.integer("workers", (os.cpu_count() or 1) if workers is None else workers, 1)
-    if not isinstance(algorithms, Mapping):
-        algorithms = {name: make() for name, make in _pick(ALGORITHMS, algorithms).items()}
     given = tasks if isinstance(tasks, Mapping) else _pick(TASKS, tasks)
     chosen = {name: _as_task(task) for name, task in given.items()}
     pairs = [(task, name) for task in chosen for name in algorithms]

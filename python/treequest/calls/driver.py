@@ -94,6 +94,9 @@ class Driver(ABC):
         cost = f", cost {total.cost:.6g}" if total.cost else ""
         return f"{total.calls} calls{lost}{waiting}{cost}, {self.describe_progress()}"
 
+    def note_stop(self, cause: str | None, now: float) -> None:  # noqa: B027
+        """Comes before `close`. `cause` is "interrupted", "error", or `None` for any other end."""
+
     def opens_at(self, now: float) -> float | None:
         """When a call might next start without another having ended. `None` if the run is over."""
         return self.run.opens_at(now)

@@ -67,9 +67,6 @@ class CallRecord:
     """The place of its example in `examples`, or for the action "holdout" in `holdout`."""
 
 
-FIELDS = [field.name for field in fields(CallRecord)]
-
-
 class Records(Sequence[CallRecord]):
     """The calls of a search, in the order that they started. Each is built when it is read.
 
@@ -78,6 +75,8 @@ class Records(Sequence[CallRecord]):
     >>> sum(record.cost for record in records)
     2.0
     """
+
+    _kind: type[CallRecord] = CallRecord
 
     def __init__(self, tree: Tree[Any]) -> None:
         self.tree = tree
@@ -89,6 +88,10 @@ class Records(Sequence[CallRecord]):
     def __len__(self) -> int:
         return self._source[1]
 
+    def _rows(self, start: int, stop: int) -> list[Any]:
+        tree, count = self._source
+        return _core.call_rows(tree, start, min(stop, count))
+
     @overload
     def __getitem__(self, index: int) -> CallRecord: ...
     @overload
@@ -96,13 +99,12 @@ class Records(Sequence[CallRecord]):
     def __getitem__(self, index: int | slice) -> CallRecord | list[CallRecord]:
         wanted = range(len(self))[index]
         if isinstance(wanted, int):
-            return _read(self._source[0], wanted, wanted + 1)[0]
-        return [self[it] for it in wanted]
+            return _read(self._rows(wanted, wanted + 1), self._kind)[0]
+        return [self[number] for number in wanted]
 
     def __iter__(self) -> Iterator[CallRecord]:
-        tree, count = self._source
-        for start in range(0, count, _READ_AT_ONCE):
-            yield from _read(tree, start, min(start + _READ_AT_ONCE, count))
+        for start in range(0, len(self), _READ_AT_ONCE):
+            yield from _read(self._rows(start, start + _READ_AT_ONCE), self._kind)
 
     def columns(self) -> dict[str, list[Any]]:
         """One list per field, for `pandas.DataFrame` or `polars.DataFrame`.
@@ -119,15 +121,14 @@ class Records(Sequence[CallRecord]):
 
     def nested_columns(self) -> dict[str, list[Any]]:
         """As `columns`, but with `metrics` and `notes` as one dict per call."""
-        table: dict[str, list[Any]] = {name: [] for name in FIELDS}
-        tree, count = self._source
-        for start in range(0, count, _READ_AT_ONCE):
-            rows = _core.call_rows(tree, start, min(start + _READ_AT_ONCE, count))
+        table: dict[str, list[Any]] = {field.name: [] for field in fields(self._kind)}
+        for start in range(0, len(self), _READ_AT_ONCE):
+            rows = self._rows(start, start + _READ_AT_ONCE)
             *groups, metrics, notes, scoring = zip(*rows, strict=True)
             columns = [column for group in groups for column in zip(*group, strict=True)]
             parsed = [map(_parse, metrics), map(_parse, notes)]
             for name, column in zip(
-                FIELDS, [*columns, *parsed, *zip(*scoring, strict=True)], strict=True
+                table, [*columns, *parsed, *zip(*scoring, strict=True)], strict=True
             ):
                 table[name] += column
         return table
@@ -159,17 +160,15 @@ _SPREAD: dict[str, Callable[[Any], object]] = {"metrics": float, "notes": _note_
 def record_of_node(tree: Tree[Any], node: int) -> CallRecord | None:
     """What `node.record` gives."""
     call = _core.call_of_node(tree, node)
-    return None if call is None else _read(tree, call, call + 1)[0]
+    return None if call is None else _read(_core.call_rows(tree, call, call + 1), CallRecord)[0]
 
 
-def _read(tree: Tree[Any], start: int, stop: int) -> list[CallRecord]:
-    rows = (
+def _read(rows: list[Any], kind: type[CallRecord]) -> list[CallRecord]:
+    values = (
         (*origin, *outcome, *usage, *ending, _parse(metrics), _parse(notes), *scoring)
-        for origin, outcome, usage, ending, metrics, notes, scoring in _core.call_rows(
-            tree, start, stop
-        )
+        for origin, outcome, usage, ending, metrics, notes, scoring in rows
     )
-    return list(starmap(CallRecord, rows))
+    return list(starmap(kind, values))
 
 
 def _parse(text: str | None) -> Any:

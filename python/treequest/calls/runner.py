@@ -320,6 +320,7 @@ class Runner:
             for call in self._on_time | self._late:
                 if call.future:
                     call.future.cancel()
+            driver.note_stop(self._cause(), now)
             driver.close()
         except CheckpointError as unsaved:
             if self._error is not None and not isinstance(self._error, CheckpointError):
@@ -331,6 +332,13 @@ class Runner:
             workers.close()
             if workers.scorers:
                 workers.scorers.close()
+
+    def _cause(self) -> str | None:
+        if isinstance(self._error, Exception):
+            return "error"
+        if self._error or self._signals or self._stop_asked.is_set():
+            return "interrupted"
+        return None
 
     def _listen(self) -> None:
         # A search inside another's call is part of that call, and is left to finish.

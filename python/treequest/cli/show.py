@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from treequest._core import ActionSummary
+from treequest._core import SCORING_ACTION, ActionSummary
 from treequest.cli.searches import checkpoint_argument, open_checkpoint, task_labels, task_option
 from treequest.cli.terminal import echo, errors_as_messages, table_lines
 from treequest.run.loading import summary_of
@@ -88,6 +88,7 @@ def _fact_lines(facts: dict[str, str]) -> list[str]:
 
 def _action_lines(actions: list[ActionSummary]) -> list[str]:
     text_of = score_format([score for action in actions for score in (action.mean, action.best)], 6)
+    is_staged = any(action.name == SCORING_ACTION for action in actions)
     return _columns_in_use(
         {
             "action": action.name,
@@ -97,8 +98,9 @@ def _action_lines(actions: list[ActionSummary]) -> list[str]:
             "mean": text_of(action.mean) if action.scored else None,
             "best": text_of(action.best) if action.scored else None,
             "cost": f"{action.cost:.6g}",
+            "s/call": f"{action.seconds:.3g}" if is_staged else None,
         }
-        for action in actions
+        for action in sorted(actions, key=lambda action: action.name == SCORING_ACTION)
     )
 
 

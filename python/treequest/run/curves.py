@@ -72,8 +72,6 @@ class Arms:
             entry = name if isinstance(name, Entry) else Entry("", 0, name)
             arms.setdefault(entry.algorithm, {}).setdefault(entry.problem, []).append(tree)
         self.is_experiment = list(arms) != [""]
-        if self.is_experiment:
-            arms.pop("", None)
         first, *others = arms.values()
         self.problems = [name for name in first if all(name in arm for arm in others)]
         """Those that every algorithm has, since the others would favour one."""
@@ -122,9 +120,10 @@ class Arms:
                     "mean_margin": curve.margin[-1] if curve.margin else None,
                     "against_best": curve.against_best,
                     "against_best_margin": curve.against_best_margin,
-                    "calls": totals[name].calls / totals[name].searches,
-                    "cost": totals[name].cost / totals[name].searches or None,
                 }
+                if self.is_experiment:
+                    row["calls"] = totals[name].calls / totals[name].searches
+                    row["cost"] = totals[name].cost / totals[name].searches or None
                 if least_cost and len(curves) > 1:
                     point = bisect_right(curve.cost, least_cost * (1 + 1e-9)) - 1
                     row["at_equal_cost"] = curve.mean[point]

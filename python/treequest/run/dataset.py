@@ -38,8 +38,6 @@ class DatasetResult(Mapping[NameT, SearchResult[NodeStateT]]):
         stop_reason: StopReason,
         errors: dict[NameT, BaseException],
         target_score: float | None,
-        direction: str,
-        unreported_cost: float,
     ) -> None:
         self._results = results
         self.stop_reason = stop_reason

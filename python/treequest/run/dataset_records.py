@@ -1,15 +1,12 @@
 """The records of many problems, as one sequence."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from operator import attrgetter
-from typing import Any, overload
+from typing import Any
 
 from treequest import _core
-from treequest.calls.records import CallRecord, Records, flat_columns
-
-_values_of = attrgetter(*(field.name for field in fields(CallRecord)))
+from treequest.calls.records import CallRecord, Records
 
 
 @dataclass(slots=True)
@@ -25,8 +22,8 @@ class DatasetRecord(CallRecord):
     problem: Any
 
 
-class DatasetRecords(Sequence[DatasetRecord]):
-    """In the order that the calls started. Each is built when it is read."""
+class DatasetRecords(Records):
+    _kind = DatasetRecord
 
     def __init__(self, records: Mapping[Any, Records]) -> None:
         self._problems = list(records.items())
@@ -36,41 +33,12 @@ class DatasetRecords(Sequence[DatasetRecord]):
         return _core.call_order([records.tree for _, records in self._problems])
 
     def __len__(self) -> int:
-        return sum(len(records) for _, records in self._problems)
+        return len(self._order)
 
-    @overload
-    def __getitem__(self, index: int) -> DatasetRecord: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[DatasetRecord]: ...
-    def __getitem__(self, index: int | slice) -> DatasetRecord | list[DatasetRecord]:
-        if isinstance(index, slice):
-            return list(map(self._read, self._order[index]))
-        return self._read(self._order[index])
-
-    def __iter__(self) -> Iterator[DatasetRecord]:
-        return map(self._read, self._order)
-
-    def columns(self) -> dict[str, list[Any]]:
-        """One list per field, metric and note, for `pandas.DataFrame` or `polars.DataFrame`.
-
-        >>> import treequest as tq
-        >>> answer = lambda parent: tq.Outcome("an answer", 0.7, metrics={"hidden": 0.6})
-        >>> table = tq.search_many({"a": answer, "b": answer}, budget=3).records.columns()
-        >>> table["problem"], table["metrics.hidden"]
-        (['a', 'b', 'a'], [0.6, 0.6, 0.6])
-        """
-        tables = [records.nested_columns() for _, records in self._problems]
-        rows = self._order
-        table = {"problem": [self._problems[problem][0] for problem, _ in rows]}
-        for name in tables[0]:
-            table[name] = [tables[problem][name][call] for problem, call in rows]
-        return flat_columns(table)
-
-    def __repr__(self) -> str:
-        return f"DatasetRecords({len(self)} calls)"
-
-    def _read(self, row: Any) -> DatasetRecord:
-        problem, call = row
-        name, records = self._problems[problem]
-        values: tuple[Any, ...] = (*_values_of(records[call]), name)
-        return DatasetRecord(*values)
+    def _rows(self, start: int, stop: int) -> list[Any]:
+        rows = []
+        for problem, call in self._order[start:stop]:
+            name, records = self._problems[problem]
+            [(*groups, last)] = records._rows(call, call + 1)
+            rows.append((*groups, (*last, name)))
+        return rows

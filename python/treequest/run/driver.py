@@ -9,7 +9,6 @@ from typing import Any
 
 from treequest import _core
 from treequest._core import Tree
-from treequest.algos.frugal import FrugalSearch
 from treequest.algos.native import core_options
 from treequest.calls.call import Call
 from treequest.calls.driver import Driver, failure_receipt, logger
@@ -32,6 +31,8 @@ _IMMUTABLE = frozenset({type(None), str, bytes, int, float, bool, complex, objec
 _FREE = Receipt(cost=0.0)
 # What one example says is no verdict on the answer.
 _NO_VERDICT = Feedback(None)
+# A run stopped for the first of these that any of its problems did.
+_REASONS = ["time_limit", "max_cost", "budget", "error", "target_score"]
 
 
 class SearchDriver(Driver):
@@ -41,7 +42,6 @@ class SearchDriver(Driver):
         limits: Limits,
         workers: Workers,
         checkpoint: Checkpoint | None,
-        learns_across_problems: bool = False,
     ) -> None:
         super().__init__(limits, workers.now())
         self.problems = problems
@@ -51,15 +51,12 @@ class SearchDriver(Driver):
         self._adapters: dict[int, Adapter] = {}
         self._changed = set(range(len(problems)))
         self._has_announced_retirement = False
-        algorithm = problems[0].algorithm
-        if (
-            learns_across_problems
-            and isinstance(algorithm, FrugalSearch)
-            and core_options(algorithm)
-        ):
-            self.run.learn_across_problems()
+        self.share_calls()
         for index, problem in enumerate(problems):
             self._add_problem(index, problem)
+
+    def share_calls(self) -> None:
+        """Tells the core how to divide the calls between the problems. By default, in turn."""
 
     def _add_problem(self, index: int, problem: Problem) -> None:
         if algorithm := core_options(problem.algorithm):
@@ -305,6 +302,21 @@ class SearchDriver(Driver):
     def _keep(self, problem: Problem, trial_id: str, result: Any) -> None:
         if problem.writer:
             problem.writer.keep_rejected(trial_id, result, problem.tree)
+
+    def stop_reasons(self, cause: Any, now: float) -> tuple[StopReason, list[StopReason]]:
+        """Why the run stopped, and why each problem did. `cause` is as for `note_stop`."""
+        stops: list[Any] = [self.run.stop(index, now)[0] for index in range(len(self.problems))]
+        reasons = [stop if stop in _REASONS else cause or "error" for stop in stops]
+        return cause or min(reasons, key=_REASONS.index), reasons
+
+    def note_stop(self, cause: str | None, now: float) -> None:
+        if not self._checkpoint:
+            return
+        whole, reasons = self.stop_reasons(cause, now)
+        for problem, reason in zip(self.problems, reasons, strict=True):
+            if problem.writer:
+                problem.writer.about |= {"stop_reason": reason, "run_stop_reason": whole}
+        self._changed.update(range(len(reasons)))
 
     def commit(self) -> None:
         if self._checkpoint and self._changed:

@@ -6,10 +6,12 @@ import time
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias, Unpack, cast
+from typing import Any, TypeAlias, Unpack
 
 from treequest import _checks, _core
 from treequest.algos.base import Algorithm
+from treequest.algos.frugal import FrugalSearch
+from treequest.algos.native import core_options
 from treequest.calls.driver import logger
 from treequest.calls.workers import Workers
 from treequest.redaction import error_text, scrub
@@ -29,7 +31,6 @@ Problems: TypeAlias = Mapping[NameT, GenerateFn[NodeStateT] | Mapping[str, Gener
 SEED_STEP = 2**32
 # Describing the progress reads every problem, so it may take only this share of the time.
 _PROGRESS_SHARE = 0.02
-_REASONS_BY_PRECEDENCE: list[StopReason] = ["time_limit", "max_cost", "budget", "error"]
 
 
 class DatasetOptions(RunOptions, total=False):
@@ -95,7 +96,7 @@ def open_dataset(function: str, problems: Any, given: Mapping[str, Any]) -> Sess
     """Checks every argument."""
     options = Options.check(function, given, DatasetOptions.__annotations__)
     checked = check_problems(problems, options)
-    return Session(options, partial(DatasetDriver, checked, len(checked) > 1))
+    return Session(options, partial(DatasetDriver, checked))
 
 
 def check_problems(problems: Any, options: Options) -> list[Problem]:
@@ -136,7 +137,6 @@ class DatasetDriver(SearchDriver):
     def __init__(
         self,
         problems: Sequence[Problem],
-        learns_across_problems: bool,
         workers: Workers,
         checkpoint: Checkpoint | None,
     ) -> None:
@@ -146,10 +146,19 @@ class DatasetDriver(SearchDriver):
         for problem in problems:
             if checkpoint:
                 problem.open(checkpoint)
-            accounts = _core.accounts(problem.tree) if problem.is_resumed else ()
-            most += max(options.budget_each, sum(account.calls for account in accounts))
+            made = _core.Summary(problem.tree).calls if problem.is_resumed else 0
+            most += max(options.budget_each, made)
         limits = dataclasses.replace(options.limits, budget=min(options.limits.budget, most))
-        super().__init__(problems, limits, workers, checkpoint, learns_across_problems)
+        super().__init__(problems, limits, workers, checkpoint)
+
+    def share_calls(self) -> None:
+        algorithm = self.problems[0].algorithm
+        if (
+            len(self.problems) > 1
+            and isinstance(algorithm, FrugalSearch)
+            and core_options(algorithm)
+        ):
+            self.run.learn_across_problems()
 
     def describe_resume(self, path: Path) -> str:
         found = sum(problem.is_resumed for problem in self.problems)
@@ -171,15 +180,15 @@ class DatasetDriver(SearchDriver):
         mean = f", mean best={math.fsum(bests) / len(bests):.6g}" if bests else ""
         return f"answered={len(bests)}/{len(self.problems)}{mean}"
 
-    def results(self, reason: StopReason, now: float) -> DatasetResult[Any, Any]:
-        """`reason` stands for the problems that had not stopped by themselves."""
+    def results(self, reason: StopReason | None, now: float) -> DatasetResult[Any, Any]:
+        """`reason` is what cut the run short, if anything did."""
         self._progress_due = -math.inf
         results = {}
         errors = {}
+        whole, reasons = self.stop_reasons(reason, now)
         for index, problem in enumerate(self.problems):
             stop = self.run.stop(index, now)[0]
-            is_limit = stop == "target_score" or stop in _REASONS_BY_PRECEDENCE
-            result = problem.result(cast(StopReason, stop) if is_limit else reason)
+            result = problem.result(reasons[index])
             # A shared limit hides a problem's own reason for stopping.
             keeps_failing = self.run.keeps_failing(index) or 0 < result.failures == result.calls
             has_failed = index in self.last_errors and stop != "target_score"
@@ -187,8 +196,7 @@ class DatasetDriver(SearchDriver):
                 errors[problem.name] = scrub(self.last_errors[index])
                 result = dataclasses.replace(result, stop_reason="error")
             results[problem.name] = result
-        goal = self._options.target_score, self.problems[0].direction
-        return DatasetResult(results, reason, errors, *goal, self.run.total().unreported_cost)
+        return DatasetResult(results, whole, errors, self._options.target_score)
 
     def conclude(self, now: float) -> DatasetResult[Any, Any]:
         stops = [self.run.stop(index, now)[0] for index in range(len(self.problems))]
@@ -200,11 +208,7 @@ class DatasetDriver(SearchDriver):
         nothing_worked = not self.run.total().answers and "time_limit" not in stops
         if set(stops) == {"failing"} or (nothing_worked and self.last_errors):
             raise self.last_error(0)
-        result = self.results("error", now)
-        reasons = {one.stop_reason for one in result.values()} | set(stops)
-        result.stop_reason = next(
-            (reason for reason in _REASONS_BY_PRECEDENCE if reason in reasons), "target_score"
-        )
+        result = self.results(None, now)
         if result.errors:
             name, error = next(iter(result.errors.items()))
             message = "%d problem(s) kept failing; see the result's `errors`. For %r: %s"

@@ -1,6 +1,8 @@
 """One search of a run: its generators, its algorithm, and its state, new or resumed."""
 
+import dataclasses
 import math
+import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -8,17 +10,20 @@ from treequest import _core
 from treequest._core import Tree
 from treequest.algos.base import Algorithm
 from treequest.algos.native import NativeAlgorithm
+from treequest.algos.state import SearchState
 from treequest.calls.outcome import Outcome
-from treequest.calls.records import Records
 from treequest.errors import CheckpointError, InvalidResultError
 from treequest.ranker import top_k
-from treequest.run.examples import Examples, Holdout
+from treequest.run.examples import Examples
+from treequest.run.loading import describe_name
 from treequest.run.options import Generator, Options
-from treequest.run.result import SearchResult, StopReason
+from treequest.run.result import SearchResult, StopReason, result_of
 from treequest.run.stages import Functions
 from treequest.store.checkpoint import Checkpoint
 from treequest.store.tasks import Task, content_key
 from treequest.store.writing import WaitingAnswer, Writer
+
+_SHOWN_LIMITS = ("budget", "max_cost", "time_limit", "timeout", "concurrency")
 
 
 class Problem:
@@ -81,7 +86,7 @@ class Problem:
     def open(self, checkpoint: Checkpoint) -> Writer:
         """Resumes this problem's search, if the checkpoint has it."""
         self.writer, stored = checkpoint.claim(self.task(), self.state, self.tree)
-        self.writer.about["target_score"] = self.options.target_score
+        self.writer.about |= self._description()
         if stored is not None:
             self.state, self._spare_tree, self.unreadable_nodes = stored
             self.is_resumed = True
@@ -95,6 +100,20 @@ class Problem:
         if self.name is not None:
             self._check_same_problem(self.writer, checkpoint)
         return self.writer
+
+    def _description(self) -> dict[str, Any]:
+        """What `show` and `load_results` say of it."""
+        options = self.options
+        limits = {name: getattr(options.limits, name) for name in _SHOWN_LIMITS}
+        limits["budget_each"] = options.budget_each
+        about: dict[str, Any] = {
+            "target_score": options.target_score,
+            "run_started_at": time.time(),
+            "limits": {name: limit for name, limit in limits.items() if limit != math.inf},
+        }
+        if self.name is not None:
+            about |= describe_name(self.name, options.task)
+        return about
 
     def _check_same_seed(self, writer: Writer, checkpoint: Checkpoint) -> None:
         """A resume goes on with the stored random stream, so another seed would be ignored."""
@@ -145,26 +164,14 @@ class Problem:
         else:
             has_score = bool(algorithm.get_state_score_pairs(self.state))
         [(state, score)] = top_k(self.state, algorithm, 1) if has_score else [(None, None)]
-        accounts = _core.accounts(tree)
-        # A trial that awaits a new call has its place in the budget already.
-        running = getattr(getattr(self.state, "trial_store", None), "running_trials", ())
-        to_reissue = set(running).difference(answer.trial_id for answer in self.waiting.values())
-        return SearchResult(
-            best_state=state,
-            best_score=score,
-            best_error=best.error if (best := tree.best()) else None,
-            stop_reason=reason,
-            calls=sum(it.calls - it.running for it in accounts) + len(to_reissue),
-            failures=sum(it.failures for it in accounts),
-            cost=math.fsum(it.cost for it in accounts),
-            search_tree=self.state,
-            algorithm=algorithm,
-            lost_calls=sum(it.lost for it in accounts),
-            unreported_cost=math.fsum(it.unreported_cost for it in accounts),
-            records=Records(tree),
-            holdout=Holdout.of(tree),
-            _waiting=self.waiting,
-        )
+        result = result_of(self.state, tree, reason)
+        calls = result.calls
+        if not isinstance(self.state, SearchState):
+            # Its trials are in Python, and one that awaits a new call has its place in the budget.
+            running = getattr(getattr(self.state, "trial_store", None), "running_trials", ())
+            calls += len(set(running) - {answer.trial_id for answer in self.waiting.values()})
+        own = {"best_state": state, "best_score": score, "algorithm": algorithm, "calls": calls}
+        return dataclasses.replace(result, **own, _waiting=self.waiting)
 
 
 def _check_start(start: Iterable[Any] | None) -> list[tuple[Any, float | None]]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, TypeAlias
+from typing import Any, Generic, Literal, TypeAlias, cast
 
-from treequest._core import Node, Tree
+from treequest._core import Node, Summary, Tree
 from treequest.algos.base import Algorithm
 from treequest.calls.feedback import Feedback
 from treequest.calls.records import Records
@@ -86,3 +86,24 @@ class SearchResult(Generic[NodeStateT]):
         """The states from the first draft down to the best answer."""
         best = self.best_node
         return [] if best is None else [it.state for it in best.path()[1:] if it.state is not None]
+
+
+def result_of(state: Any, tree: Tree[Any], reason: Any, is_running: bool = False) -> Any:
+    """A `SearchResult` as far as the tree tells, which is without its algorithm."""
+    summary = Summary(tree, is_running=is_running)
+    best = tree.best()
+    return SearchResult(
+        best_state=best.state if best else None,
+        best_score=summary.best,
+        best_error=best.error if best else None,
+        stop_reason=reason,
+        calls=summary.calls,
+        failures=summary.failures,
+        cost=summary.cost,
+        search_tree=state,
+        algorithm=cast(Any, None),
+        lost_calls=summary.lost,
+        unreported_cost=summary.unreported_cost,
+        records=Records(tree),
+        holdout=Holdout.of(tree),
+    )

@@ -5,7 +5,7 @@ from typing import Any
 
 from treequest._core import Summary
 from treequest.run.curves import Arms, Entry
-from treequest.run.loading import latest, name_of, summary_of
+from treequest.run.loading import dataset_in, latest, name_of, summary_of
 from treequest.store.following import FollowedSearch, Follower
 from treequest.totals import call_facts, score_facts
 from treequest.vis.renderers.labels import short_label
@@ -48,8 +48,8 @@ class Overview:
         return f"{self.total.searches:,} searches, {', '.join(facts)}"
 
     def run_facts(self) -> dict[str, str]:
-        file = self._file
-        return run_facts(latest(file), file.alive, is_whole_run=True) if file.searches else {}
+        searches = dataset_in(self._file)
+        return run_facts(latest(searches), self._file.alive, is_whole_run=True) if searches else {}
 
     def row(self, search: FollowedSearch) -> dict[str, Any]:
         _, summary = self._summaries[search.number]
@@ -69,7 +69,7 @@ class Overview:
 
     def _arms(self) -> Arms | None:
         """`None` if a mean of these searches would say nothing."""
-        searches = self._file.searches.values()
+        searches = dataset_in(self._file)
         if self.total.best is None or not all(presentation_of(one).chart for one in searches):
             return None
         arms = Arms((name_of(search), search.tree) for search in searches)

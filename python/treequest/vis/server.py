@@ -19,6 +19,7 @@ from socketserver import ThreadingTCPServer
 from typing import Any
 from urllib.parse import parse_qs
 
+from treequest import _core
 from treequest.errors import CheckpointError
 from treequest.store.database import PathLike
 from treequest.store.following import FollowedSearch, Follower
@@ -64,7 +65,8 @@ class Updates:
     def _of_search(self, search: FollowedSearch, cursor: dict[str, Any]) -> dict[str, Any]:
         identity, alive = [search.number, search.about.get("id")], self.file.alive
         size = len(search.tree)
-        now = {"search": identity, "origin": search.origin, "at": search.position, "alive": alive}
+        origin = [search.origin, _core.scores_version(search.tree)]
+        now = {"search": identity, "origin": origin, "at": search.position, "alive": alive}
         if now.items() <= cursor.items():
             return {"cursor": cursor}
         has = [cursor.get("rows"), cursor.get("ends")]
@@ -72,7 +74,7 @@ class Updates:
             all(type(count) is int and 0 <= count < 2**32 for count in has)
             and cursor["rows"] <= size
         )
-        continues = is_usable and cursor.get("origin") == search.origin
+        continues = is_usable and cursor.get("origin") == origin
         update = page_update(
             search, alive, *((cursor["rows"], cursor["ends"]) if continues else ())
         )

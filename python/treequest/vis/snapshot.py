@@ -67,7 +67,10 @@ RECORD_TYPES = {"nodes": NodeSnapshot, "edges": EdgeSnapshot, "trials": TrialSna
 FIELDS = {part: [it.name for it in fields(record)] for part, record in RECORD_TYPES.items()}
 # The further columns that the nodes of a search may have: from their calls' records, and from
 # repeated measurements.
-RECORD_FIELDS = ("call", "cost", "input_tokens", "output_tokens", "seconds", "metrics", "notes")
+RECORD_FIELDS = (
+    *("call", "cost", "input_tokens", "output_tokens", "seconds", "metrics", "notes"),
+    *("score_cost", "score_seconds", "retired"),
+)
 ESTIMATES = ("estimate", "error", "measurements")
 
 

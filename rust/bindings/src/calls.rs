@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
 use treequest_core::calls::{self, Details, Purpose, Receipt, SCORING_ACTION};
 use treequest_core::codec::Settings;
-use treequest_core::{ActionId, CallIndex, Engine, NodeId};
+use treequest_core::{CallIndex, Engine, NodeId};
 
 use crate::errors::to_python;
 use crate::handle::Handle;
@@ -118,7 +118,6 @@ pub fn waiting_calls(py: Python<'_>, tree: &Tree) -> PyResult<Vec<u32>> {
 }
 
 #[pyclass(frozen, get_all, module = "treequest._core")]
-#[derive(Default)]
 pub struct Account {
     action: String,
     /// Those that count against a budget, the running ones included.
@@ -134,10 +133,6 @@ pub struct Account {
     cost: f64,
     /// An estimate for the calls whose bill is unknown.
     pub unreported_cost: f64,
-    /// The nodes that have a score, and the sum and the best of those scores.
-    nodes: u32,
-    score_sum: f64,
-    best: Option<f64>,
 }
 
 impl Account {
@@ -156,37 +151,8 @@ impl Account {
             lost,
             cost,
             unreported_cost: totals.unreported_cost(),
-            ..Self::default()
         }
     }
-}
-
-/// One account for each action, in the order first seen.
-#[pyfunction]
-pub fn accounts(py: Python<'_>, tree: &Tree) -> PyResult<Vec<Account>> {
-    tree.0.inspect(py, |engine| {
-        let copy = with_told_trials(engine)?;
-        let engine = copy.as_ref().unwrap_or(engine);
-        let named = (0..).map(ActionId).zip(engine.actions().names());
-        let mut accounts: Vec<_> = named
-            .map(|(action, name)| Account::of(name, &engine.calls().account(action)))
-            .collect();
-        let tree = engine.tree();
-        for node in tree.nodes_from(NodeId(1)) {
-            let maker = engine.calls().maker(node).map(|call| engine.calls().start(call).action);
-            let (Some(action), Some(merit)) = (tree.action(node).or(maker), tree.merit(node))
-            else {
-                continue;
-            };
-            let (account, score) = (&mut accounts[action.index()], tree.score(node));
-            account.nodes += 1;
-            account.score_sum += score;
-            if account.best.is_none_or(|best| merit > tree.objective().merit(best)) {
-                account.best = Some(score);
-            }
-        }
-        Ok(accounts)
-    })?
 }
 
 /// The wait after the `attempt`-th refusal in a row, counting from one.

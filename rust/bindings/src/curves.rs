@@ -15,14 +15,15 @@ use crate::tree::Tree;
 /// By algorithm, then by problem, then by seed.
 type Trees<'py> = Vec<Vec<Vec<Bound<'py, Tree>>>>;
 
-/// The names of the metrics that scored answers have.
+/// The names of the metrics that answers have.
 #[pyfunction]
 pub fn metric_names(trees: Vec<Bound<'_, Tree>>) -> PyResult<Vec<String>> {
     let mut names = BTreeSet::new();
     for tree in &trees {
         read_records(tree, |engine| {
-            let scored = engine.calls().ends().iter().filter(|end| end.score.is_some());
-            names.extend(scored.flat_map(|end| curves::metrics(&end.receipt).into_keys()));
+            let answers = engine.calls().ends().iter().filter(|end| end.status.is_answer());
+            let details = answers.filter_map(|end| end.receipt.details.as_deref());
+            names.extend(details.flat_map(|details| curves::metrics(details).into_keys()));
         })?;
     }
     Ok(names.into_iter().collect())
@@ -121,8 +122,8 @@ pub fn call_order(trees: Vec<Bound<'_, Tree>>) -> PyResult<Vec<(usize, usize)>> 
     let mut calls = Vec::new();
     for (problem, tree) in trees.iter().enumerate() {
         read_records(tree, |engine| {
-            let starts = engine.calls().starts().iter().enumerate();
-            calls.extend(starts.map(|(call, start)| (start.at, call, problem)));
+            let starts = engine.calls().records_from(0).map(|call| engine.calls().start(call).at);
+            calls.extend(starts.enumerate().map(|(number, at)| (at, number, problem)));
         })?;
     }
     calls.sort_unstable();

@@ -39,9 +39,7 @@ mod _core {
     #[pymodule_export]
     use crate::{
         bench::{Replay, Simulation, record_of},
-        calls::{
-            Account, accounts, backoff_seconds, call_of_node, call_rows, recorded, waiting_calls,
-        },
+        calls::{Account, backoff_seconds, call_of_node, call_rows, recorded, waiting_calls},
         clock::now_text,
         columns::tree_columns,
         context::context,
@@ -52,7 +50,9 @@ mod _core {
         node::{Node, children_between, count_children, list_children},
         options::Options,
         packing::{LongText, Packer, Pieces, bundle_changes, regroup, unbundle},
-        page_columns::{estimate_columns, has_calls, record_columns, shape_columns},
+        page_columns::{
+            estimate_columns, has_calls, record_columns, scores_version, shape_columns,
+        },
         palette::palette,
         project::{copy_tree, fingerprint, is_environment, memory_exceeds, take_snapshot},
         replies::{

@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
-use treequest_core::calls::{CallEnd, CallStart, Details, Purpose, Receipt};
+use treequest_core::calls::{CallEnd, CallStart, CallStatus, Details, Purpose, Receipt};
 use treequest_core::objective::scored;
 use treequest_core::{CallIndex, Engine, NodeId};
 
@@ -42,21 +42,44 @@ pub fn shape_columns<'py>(
     Ok(columns)
 }
 
-/// For every node, since one measurement can move them all. Empty if nothing was measured again.
+/// What can change in a node that a page already has, for every node: its estimate, if any node
+/// was measured again, and its score, if any was retired.
 #[pyfunction]
 pub fn estimate_columns<'py>(py: Python<'py>, tree: &Tree) -> PyResult<Bound<'py, PyDict>> {
-    let estimates: Vec<_> = tree.0.read(py, |engine, place| {
-        let size = if place.mark.measurements > 0 { place.mark.nodes } else { 0 };
-        (0..size).map(|node| (node, engine.estimate(place.mark, NodeId(node)))).collect()
+    let (estimates, scores): (Vec<_>, Vec<_>) = tree.0.read(py, |engine, place| {
+        let mark = place.mark;
+        let all_if = |count: u32| (0..if count > 0 { mark.nodes } else { 0 }).map(NodeId);
+        let estimates = all_if(mark.measurements).map(|node| (node, engine.estimate(mark, node)));
+        let estimates = estimates.collect();
+        let score = |node| (node, engine.tree().score(node), engine.history().lacks_score(node));
+        (estimates, all_if(mark.retirements).map(score).collect())
     });
-    if estimates.is_empty() {
-        return Ok(PyDict::new(py));
+    let columns = PyDict::new(py);
+    if !estimates.is_empty() {
+        let measured = table!(py, estimates, |row| {
+            "estimate": row.1.score.filter(|_| row.0 != NodeId::ROOT),
+            "error": row.1.error,
+            "measurements": row.1.measurements,
+        });
+        columns.update(measured.as_mapping())?;
     }
-    Ok(table!(py, estimates, |row| {
-        "estimate": row.1.score.filter(|_| row.0 > 0),
-        "error": row.1.error,
-        "measurements": row.1.measurements,
-    }))
+    if !scores.is_empty() {
+        let revised = table!(py, scores, |row| {
+            "score": scored(row.1).filter(|_| row.0 != NodeId::ROOT),
+            "retired": row.2,
+        });
+        columns.update(revised.as_mapping())?;
+    }
+    Ok(columns)
+}
+
+/// It changes when scores are retired, and again when they have all been replaced. A page must
+/// then be sent whole, since its nodes' feedback is out of date.
+#[pyfunction]
+pub fn scores_version(py: Python<'_>, tree: &Tree) -> u32 {
+    tree.0.read(py, |engine, place| {
+        2 * place.mark.retirements + u32::from(engine.history().lacking_scores().is_empty())
+    })
 }
 
 /// A call that made no node.
@@ -68,9 +91,18 @@ struct OtherCall {
     after: u32,
 }
 
+/// What is on record of a node. A starting solution has no call, but its scorer may have notes.
+#[derive(Default)]
+struct Made {
+    call: Option<CallIndex>,
+    /// Of both stages.
+    receipt: Receipt,
+    scoring: Receipt,
+}
+
 struct Recorded {
     /// By node.
-    makers: Vec<Option<(CallIndex, Receipt)>>,
+    makers: Vec<Made>,
     others: Vec<OtherCall>,
     end_count: usize,
 }
@@ -79,9 +111,14 @@ fn read_calls(engine: &Engine, first_row: u32, first_end: usize) -> Recorded {
     let calls = engine.calls();
     let numbered = |call| CallIndex(calls.record_number(call));
     let maker = |node| {
-        calls
-            .maker(node)
-            .and_then(|it| Some((numbered(it), calls.outcome(it)?.into_owned().receipt)))
+        let call = calls.maker(node);
+        let outcome = call.and_then(|call| calls.outcome(call));
+        let mut receipt = outcome.map(|end| end.into_owned().receipt).unwrap_or_default();
+        if engine.history().was_retired(node) {
+            receipt.details = calls.details(node).map(Box::new);
+        }
+        let scoring = call.and_then(|call| calls.scoring_receipt(call)).unwrap_or_default();
+        Made { call: call.map(numbered), receipt, scoring: Receipt { details: None, ..scoring } }
     };
     let makers = engine.tree().nodes_from(NodeId(first_row)).map(maker).collect();
     let (mut others, mut after) = (Vec::new(), first_row.saturating_sub(1));
@@ -95,12 +132,13 @@ fn read_calls(engine: &Engine, first_row: u32, first_end: usize) -> Recorded {
     let is_budgeted = |call| !matches!(calls.start(call).purpose, Purpose::Score(_));
     let running = calls.all().rev().filter(|&call| calls.end(call).is_none() && is_budgeted(call));
     let running = running.take(calls.total().running as usize);
-    others.extend(running.map(|call| OtherCall {
-        call: numbered(call),
-        start: *calls.start(call),
-        end: None,
-        after,
-    }));
+    // An answer on which the scorer has failed is among the ended calls.
+    let waiting = calls.waiting().into_iter().filter_map(|call| calls.outcome(call));
+    let waiting = waiting.filter(|end| end.status == CallStatus::Waiting);
+    let waiting = waiting.map(|end| (end.call, Some(end.into_owned())));
+    for (call, end) in running.map(|call| (call, None)).chain(waiting) {
+        others.push(OtherCall { call: numbered(call), start: *calls.start(call), end, after });
+    }
     Recorded { makers, others, end_count: calls.ends().len() }
 }
 
@@ -111,7 +149,7 @@ fn details(receipt: &Receipt) -> Option<&Details> {
 type RecordColumns<'py> = (Bound<'py, PyDict>, Bound<'py, PyList>, Bound<'py, PyList>, usize);
 
 /// From each node's record, the columns that hold anything. Then the calls that made no node: those
-/// that ended, from the `first_end`-th end on, and the running ones. Last, the number of ends.
+/// that ended, from the `first_end`-th end on, and those that run or wait. Last, the number of ends.
 #[pyfunction]
 pub fn record_columns<'py>(
     py: Python<'py>,
@@ -124,17 +162,22 @@ pub fn record_columns<'py>(
         let recorded = read_calls(copy.as_ref().unwrap_or(engine), first_row, first_end);
         PyResult::Ok((recorded, action_names(py, engine)))
     })??;
-    let receipts: Vec<_> = makers.iter().map(|it| it.as_ref().map(|it| &it.1)).collect();
-    let columns = table!(py, makers, |maker| { "call": maker.as_ref().map(|it| it.0.0), });
+    let columns = table!(py, makers, |made| { "call": made.call.map(|call| call.0), });
     macro_rules! add_if_any {
-        ($($name:literal: $cell:expr,)*) => {$(
-            let cells = || receipts.iter().map(|receipt| receipt.and_then($cell));
+        ($part:ident, $($name:literal: $cell:expr,)*) => {$(
+            let cells = || makers.iter().map(|made| &made.$part).map($cell);
             if cells().any(|cell| cell.is_some()) {
                 columns.set_item($name, PyList::new(py, cells())?)?;
             }
         )*};
     }
     add_if_any! {
+        scoring,
+        "score_cost": |it| it.cost,
+        "score_seconds": |it| it.seconds,
+    }
+    add_if_any! {
+        receipt,
         "cost": |it| it.cost,
         "input_tokens": |it| Some(it.input_tokens).filter(|&count| count > 0),
         "output_tokens": |it| Some(it.output_tokens).filter(|&count| count > 0),
@@ -146,7 +189,7 @@ pub fn record_columns<'py>(
     let (ended, running) = (PyList::empty(py), PyList::empty(py));
     for OtherCall { call, start, end, after } in &others {
         let status = match &end {
-            Some(end) if end.status.is_answer() => "answered",
+            Some(end) if matches!(end.status, CallStatus::Ok | CallStatus::Unscored) => "answered",
             Some(end) => end.status.name(),
             None => "running",
         };
@@ -158,7 +201,8 @@ pub fn record_columns<'py>(
         fields.set_item("status", status)?;
         fields.set_item("cost", receipt.and_then(|it| it.cost))?;
         fields.set_item("error", receipt.and_then(|it| details(it)?.error.as_deref()))?;
-        if end.is_some() { &ended } else { &running }.append(fields)?;
+        fields.set_item("is_scoring", matches!(start.purpose, Purpose::Score(_)))?;
+        if matches!(status, "running" | "waiting") { &running } else { &ended }.append(fields)?;
     }
     Ok((columns, ended, running, end_count))
 }

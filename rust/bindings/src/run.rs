@@ -128,6 +128,11 @@ impl Run {
         self.run.learn_across_problems();
     }
 
+    /// Call it before any problem is added.
+    fn keep_level(&mut self) {
+        self.run.keep_level();
+    }
+
     /// How many problems have reached their target.
     fn solved(&self) -> usize {
         self.run.problems().iter().filter(|problem| problem.is_solved).count()

@@ -22,6 +22,8 @@ pub struct ActionSummary {
     unscored: u32,
     lost: u32,
     cost: f64,
+    /// The mean time of a call.
+    seconds: f64,
     /// How many of its answers have a score, and their mean and best.
     scored: u32,
     mean: Option<f64>,
@@ -72,9 +74,23 @@ impl Summary {
         self.0.total().running
     }
 
+    /// Of the generators, and of the scorer on answers that still lack their first score.
     #[getter]
     fn failures(&self) -> u32 {
-        self.0.total().failures
+        let total = self.0.total();
+        total.failures + total.unscorable
+    }
+
+    /// The stored answers that await their first score.
+    #[getter]
+    fn waiting(&self) -> u32 {
+        self.0.total().waiting
+    }
+
+    /// The nodes that lack a score until the scorer has seen them again.
+    #[getter]
+    fn retired(&self) -> u32 {
+        self.0.retired
     }
 
     #[getter]
@@ -139,10 +155,11 @@ impl Summary {
         let convert = |it: &summary::ActionSummary| ActionSummary {
             name: it.name.clone(),
             calls: it.calls,
-            failures: it.account.failures,
+            failures: it.account.failures + it.account.unscorable,
             unscored: it.account.unscored,
             lost: it.account.lost,
             cost: it.account.cost,
+            seconds: it.seconds.mean,
             scored: it.scores.count as u32,
             mean: it.best.map(|_| it.scores.mean),
             best: it.best,

@@ -1,8 +1,8 @@
 //! The totals of one search or of many. Results, commands and pages all report these.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::calls::{Account, Purpose};
+use crate::calls::{Account, Purpose, SCORING_ACTION};
 use crate::engine::Engine;
 use crate::ids::{ActionId, NodeId};
 use crate::stats::Moments;
@@ -14,6 +14,8 @@ pub struct ActionSummary {
     pub account: Account,
     /// Those that count against a budget. A trial that awaits a new call has its place already.
     pub calls: u32,
+    /// The time that each of its calls took in its worker.
+    pub seconds: Moments,
     /// Of its answers. In a noisy search, these and `best` go by the estimates.
     pub scores: Moments,
     pub best: Option<f64>,
@@ -26,6 +28,8 @@ pub struct Summary {
     pub searches: u32,
     /// Without the roots.
     pub nodes: u32,
+    /// The nodes that lack a score until the scorer has seen them again.
+    pub retired: u32,
     /// In the order first seen. Searches share an action by its name.
     pub actions: Vec<ActionSummary>,
     places: FxHashMap<String, usize>,
@@ -59,6 +63,7 @@ impl Summary {
         Self {
             searches: 1,
             nodes: mark.nodes - 1,
+            retired: engine.history().lacking_scores().len() as u32,
             places: actions.iter().map(|it| it.name.clone()).zip(0..).collect(),
             actions,
             bests: best.map(|(_, score)| score).into_iter().collect(),
@@ -71,6 +76,7 @@ impl Summary {
     pub fn merge(&mut self, other: &Self) {
         self.searches += other.searches;
         self.nodes += other.nodes;
+        self.retired += other.retired;
         self.bests.extend(&other.bests);
         self.minimizing += other.minimizing;
         self.solved = self.solved.into_iter().chain(other.solved).reduce(|a, b| a + b);
@@ -84,20 +90,25 @@ impl Summary {
             let ours = &mut self.actions[place];
             ours.account.merge(&theirs.account);
             ours.calls += theirs.calls;
+            ours.seconds.merge(&theirs.seconds);
             ours.scores.merge(&theirs.scores);
             ours.best = better(ours.best, theirs.best, self.minimizing > 0);
             ours.wins += theirs.wins;
         }
     }
 
+    /// The scorer's calls count only by what they cost.
     pub fn total(&self) -> Account {
         let mut total = Account::default();
-        self.actions.iter().for_each(|action| total.merge(&action.account));
+        for ActionSummary { name, account, .. } in &self.actions {
+            total.merge(&if name == SCORING_ACTION { account.cost_alone() } else { *account });
+        }
         total
     }
 
     pub fn calls(&self) -> u32 {
-        self.actions.iter().map(|action| action.calls).sum()
+        let budgeted = self.actions.iter().filter(|action| action.name != SCORING_ACTION);
+        budgeted.map(|action| action.calls).sum()
     }
 
     /// As the gate counts it: by action, at the highest price that any of the searches has seen.
@@ -142,7 +153,7 @@ fn better(one: Option<f64>, other: Option<f64>, minimize: bool) -> Option<f64> {
 }
 
 /// A node of an algorithm written in Python has no action, but its call has.
-fn author(engine: &Engine, node: NodeId) -> Option<ActionId> {
+pub(crate) fn author(engine: &Engine, node: NodeId) -> Option<ActionId> {
     let calls = engine.calls();
     engine.tree().action(node).or_else(|| calls.maker(node).map(|call| calls.start(call).action))
 }
@@ -161,14 +172,24 @@ fn count_calls(engine: &Engine, is_running: bool) -> Vec<ActionSummary> {
     };
     let names = engine.actions().names().iter().map(|name| &**name);
     let mut actions: Vec<_> = (0..).map(ActionId).zip(names).map(summarise).collect();
-    for trial in engine.trials().running_in_order() {
+    let mut trials: FxHashSet<_> = engine.trials().running_in_order().into_iter().collect();
+    // A stored answer is counted already, though its trial runs until it is scored.
+    for call in calls.waiting() {
+        if let Purpose::Generate(Some(trial)) = calls.start(call).purpose {
+            trials.remove(&trial);
+        }
+    }
+    for trial in trials {
         actions[engine.trials().get(trial).action.index()].calls += 1;
     }
-    let unended = calls.all().rev().filter(|&call| calls.end(call).is_none());
-    for call in unended.take(if is_running { calls.total().running as usize } else { 0 }) {
+    for call in calls.all() {
         let start = calls.start(call);
+        let action = &mut actions[start.action.index()];
         let has_trial = matches!(start.purpose, Purpose::Generate(Some(_)));
-        actions[start.action.index()].calls += u32::from(!has_trial);
+        match calls.end(call) {
+            Some(end) => action.seconds.merge(&end.receipt.seconds.into_iter().collect()),
+            None => action.calls += u32::from(is_running && !has_trial),
+        }
     }
     actions
 }

@@ -53,19 +53,15 @@ function plotOf(curves, spend) {
   const amounts = ticksBetween(0, most, spend === "calls" ? 1 : 0).map((amount) =>
     label(xOf(amount), height - bottom + 16, "middle", costText(amount)),
   );
-  /** A value holds until the next point. */
-  const steps = (curve, values) =>
-    values.flatMap((value, at) => {
-      const ends = curve[spend].slice(at, at + 2);
-      return value < low ? [] : ends.map((amount) => `${xOf(amount)},${yOf(value)}`);
-    });
+  const trace = (curve, values) =>
+    values.flatMap((value, at) => (value < low ? [] : `${xOf(curve[spend][at])},${yOf(value)}`));
   const bands = curves.map(([, curve], index) => {
-    const points = [...steps(curve, edgeOf(curve, 1)), ...steps(curve, edgeOf(curve, -1)).reverse()];
+    const points = [...trace(curve, edgeOf(curve, 1)), ...trace(curve, edgeOf(curve, -1)).reverse()];
     return shape("polygon", { points: points.join(" "), fill: lineColor(index) });
   });
   const lines = curves.map(([name, curve], index) => {
     const style = { stroke: lineColor(index), "stroke-dasharray": isDashed(index) ? "5 3" : "" };
-    const points = steps(curve, curve.mean).join(" ");
+    const points = trace(curve, curve.mean).join(" ");
     return shape("polyline", { points, ...style }, shape("title", {}, name));
   });
   const title = curves[0][0] ? `${spend} per problem` : spend;

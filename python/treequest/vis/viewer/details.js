@@ -93,6 +93,13 @@ function durationText(milliseconds) {
     : `${(milliseconds / 60e3).toFixed(1)} min`;
 }
 
+/** The second stage's share of the call's time and cost. */
+function scoringText(row) {
+  const [seconds, cost] = ["score_seconds", "score_cost"].map((name) => cell(name, row));
+  const parts = [seconds !== null && durationText(1000 * seconds), cost && `cost ${costText(cost)}`];
+  return parts.filter(Boolean).join(", ");
+}
+
 /** What the call that made a node cost and reported. */
 function recordFacts(row) {
   const rounded = (it) => (typeof it === "number" && it % 1 ? +it.toPrecision(6) : it);
@@ -141,6 +148,7 @@ function factsOf(row) {
     ["Below it", below.filter(Boolean).join(", ")],
     ["Asked", Number.isNaN(asked) ? "" : new Date(asked).toLocaleString()],
     ["Took", took >= 0 ? durationText(took) : ""],
+    ["Of that, scoring", scoringText(row)],
     ...header.metrics.map((label, index) => [label, cell(`metric${index}`, row)]),
     ...ownMetrics.map(([key, metric]) => [
       metric?.display_name ?? key,
@@ -171,7 +179,8 @@ function standingOf(row) {
   if (isRoot(row)) return "";
   const place = ranks[row] ? `rank ${count(ranks[row] + 1)}` : "the best";
   const rank = `${place} of ${count(answerPlaces?.size ?? ranking.length)}`;
-  const standing = isPartial(row) ? "a partial state" : isScored(row) ? rank : "not scored";
+  const unscored = cell("retired", row) ? "waits for a new score" : "not scored";
+  const standing = isPartial(row) ? "a partial state" : isScored(row) ? rank : unscored;
   if (!header.chart) return standing;
   return `${standing} · ${tookCall(row) ? `call ${count(calls[row])}` : "given at the start"}`;
 }

@@ -3,6 +3,8 @@
 /** Beyond this many comparisons, what lies between the common ends counts as replaced. */
 const MOST_COMPARISONS = 9e6;
 const CONTEXT_LINES = 3;
+/** Starts a line that stands for a part of a file which a patch does not show. */
+const UNSEEN_LINES = "⋯ line ";
 
 /** Runs of {kind, items}, by a longest common subsequence. Removals come before additions. */
 function compare(before, after) {
@@ -63,10 +65,11 @@ function replacedLines(removed, added) {
 }
 
 function unchangedLines(lines) {
-  const plain = (some) => some.map((line) => diffLine("same", line));
+  const plain = (some) => some.map((line) => diffLine(line.startsWith(UNSEEN_LINES) ? "skipped" : "same", line));
   const skipped = lines.length - 2 * CONTEXT_LINES;
   if (skipped < 4) return plain(lines);
-  const note = diffLine("skipped", `⋯ ${count(skipped)} unchanged lines`);
+  const amount = lines.some((line) => line.startsWith(UNSEEN_LINES)) ? "" : count(skipped);
+  const note = diffLine("skipped", `⋯ ${amount} unchanged lines`.replace("  ", " "));
   return [...plain(lines.slice(0, CONTEXT_LINES)), note, ...plain(lines.slice(-CONTEXT_LINES))];
 }
 

@@ -8,12 +8,16 @@ function showHeading() {
     return length && `${count(length)} ${kind}`;
   };
   const best = `${header.minimize ? "lowest" : "best"} ${scoreText(scores[ranking[0]] ?? NaN)}`;
+  const retired = column("retired").filter(Boolean).length;
+  const unscored = ranking.length - scoredCount - retired;
+  const waiting = retired + trialsOfKind("waiting").length;
   const totals = [
     plural(ranking.length, "node"),
     `depth ${count(maxDepth)}`,
     !header.chart && makers && plural(callCount, "call"),
     ranking.length && isScored(ranking[0]) && !isPartial(ranking[0]) && best,
-    scoredCount < ranking.length && `${count(ranking.length - scoredCount)} unscored`,
+    unscored && `${count(unscored)} unscored`,
+    waiting && `${count(waiting)} waiting for a score`,
     ...["running", "failed", "lost"].map(countOf),
     totalCost && `cost ${costText(totalCost)}`,
   ];

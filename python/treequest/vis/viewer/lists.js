@@ -1,6 +1,7 @@
 // The tables beside the chart: the best nodes, the actions, and the calls that made no node.
 
 const MOST_LINES = 100;
+const SCORING_ACTION = "(scoring)";
 
 const listTabs = new Tabs("list-tabs", showList);
 
@@ -56,7 +57,11 @@ function actionTable() {
     if (row > view.time) continue;
     const tally = tallyOf(actionOf(row));
     tally.calls += tookCall(row);
-    tally.cost += cell("cost", row) ?? 0;
+    tally.cost += (cell("cost", row) ?? 0) - (cell("score_cost", row) ?? 0);
+    if (cell("score_seconds", row) !== null) {
+      tallyOf(SCORING_ACTION).calls++;
+      tallyOf(SCORING_ACTION).cost += cell("score_cost", row) ?? 0;
+    }
     tally[isScored(row) ? "scored" : "unscored"]++;
     if (!isScored(row)) continue;
     tally.mean += scores[row] / tally.scored - tally.mean / tally.scored;
@@ -87,7 +92,7 @@ function actionTable() {
 }
 
 function trialTable() {
-  const urgency = (trial) => ["failed", "running"].indexOf(trial.kind);
+  const urgency = (trial) => ["failed", "waiting", "running"].indexOf(trial.kind);
   const lineOf = ({ row, kind, status, action, error }) => {
     const label = element("span", { className: kind }, status);
     return {

@@ -87,9 +87,11 @@ function readTrials() {
   const madeNodes = new Set(endedCalls.length ? column("call") : []);
   const lastEnds = new Map(endedCalls.map((it, index) => [it.call ?? `trial ${index}`, it]));
   const status = alive === false ? "lost" : "running";
+  // An answer that waits for its score is stored, so a crash does not lose it.
+  const unended = (it) => ({ ...it, ...(it.status !== "waiting" && { status }), after: size - 1 });
   trials = [...lastEnds.values()]
     .filter((it) => it.call === null || !madeNodes.has(it.call))
-    .concat(runningCalls.map((it) => ({ ...it, status, after: size - 1 })))
+    .concat(runningCalls.map(unended))
     .sort((a, b) => a.after - b.after);
 
   trialsAt = new Map();
@@ -100,7 +102,8 @@ function readTrials() {
     trial.row = rowOfId.get(trial.parent) ?? NONE;
     if (!trialsAt.has(trial.row)) trialsAt.set(trial.row, {});
     const counts = trialsAt.get(trial.row);
-    counts[trial.kind] = (counts[trial.kind] ?? 0) + 1;
+    const kind = trial.kind === "waiting" ? "running" : trial.kind;
+    counts[kind] = (counts[kind] ?? 0) + 1;
   }
 }
 
@@ -120,7 +123,8 @@ function countCalls() {
     spent[row] = totalCost += costs[row] ?? 0;
     for (; trials[next]?.after <= row; next++) {
       const trial = trials[next];
-      trial.calls = callCount += trial.kind === "failed" || isAnswered(trial);
+      const hasEnded = ["failed", "answered", "waiting"].includes(trial.kind);
+      trial.calls = callCount += hasEnded && !trial.is_scoring;
       trial.spent = totalCost += trial.cost ?? 0;
     }
   }

@@ -1,7 +1,6 @@
 // States that are git patches, as the candidates of `treequest improve` are.
 
 const isPatch = (text) => text.startsWith("diff --git ");
-const PATCH_KINDS = { "+": "added", "-": "removed", " ": "same" };
 
 /**
  * By file, what a patch shows of the original: its `lines` by number, the numbers that are
@@ -24,7 +23,7 @@ function readPatch(text) {
     } else if (line[0] === "+") {
       if (!file.added.has(number)) file.added.set(number, []);
       file.added.get(number).push(line.slice(1));
-    } else if (line[0] in PATCH_KINDS) {
+    } else if (line[0] === "-" || line[0] === " ") {
       if (line[0] === "-") file.removed.add(number);
       file.lines.set(number++, line.slice(1));
     }
@@ -37,7 +36,7 @@ function patchedText(file, known) {
   const numbers = new Set([...known.keys(), ...(file?.added.keys() ?? [])]);
   const lines = [];
   for (const number of [...numbers].sort((a, b) => a - b)) {
-    if (number > 1 && !known.has(number - 1)) lines.push(`⋯ line ${count(number)}`);
+    if (number > 1 && !known.has(number - 1)) lines.push(UNSEEN_LINES + count(number));
     for (const line of file?.added.get(number) ?? []) lines.push(line);
     if (known.has(number) && !file?.removed.has(number)) lines.push(known.get(number));
   }

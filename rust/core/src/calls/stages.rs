@@ -90,6 +90,15 @@ impl Calls {
         }
     }
 
+    /// The metrics and notes of the call that made a node, and over them those of a newer score.
+    pub fn details(&self, node: NodeId) -> Option<Details> {
+        let made = self.maker(node).and_then(|call| self.outcome(call));
+        let anew = self.stages.anew.get(&node).and_then(|&call| self.end(call));
+        let details = [made.as_deref(), anew].into_iter().flatten();
+        let details = details.filter_map(|end| end.receipt.details.as_deref().cloned());
+        details.reduce(|earlier, later| earlier.followed_by(&later))
+    }
+
     /// The note "feedback" of the call that gave a node its score.
     pub fn feedback(&self, node: NodeId) -> Option<String> {
         let end = match self.stages.anew.get(&node) {

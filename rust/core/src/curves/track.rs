@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use crate::calls::{CallEnd, Purpose, Receipt};
+use crate::calls::{CallEnd, CallStatus, Details, Purpose};
 use crate::engine::Engine;
 use crate::history::Mark;
 use crate::ids::NodeId;
+use crate::objective::scored;
 use crate::trials::Micros;
 
 /// What to report of a search.
@@ -55,20 +56,33 @@ impl Standings<'_> {
         }
     }
 
-    fn value(&self, score: Option<f64>, receipt: Option<&Receipt>) -> Option<f64> {
+    fn value(&self, score: Option<f64>, details: impl FnOnce() -> Option<Details>) -> Option<f64> {
         match self.measure {
             Measure::Score => score,
-            Measure::Metric { name, .. } => metrics(receipt?).remove(name),
+            Measure::Metric { name, .. } => metrics(&details()?).remove(name),
         }
     }
 
-    fn admit(&mut self, engine: &Engine, score: f64, node: Option<NodeId>, end: Option<&CallEnd>) {
+    fn admit(
+        &mut self,
+        engine: &Engine,
+        (score, node): (f64, Option<NodeId>),
+        details: impl FnOnce() -> Option<Details>,
+    ) {
         let merit = engine.tree().objective().merit(score);
         let place = self.leaders.partition_point(|leader| leader.merit >= merit);
         if place < self.size() {
-            let value = self.value(Some(score), end.map(|end| &end.receipt));
+            let value = self.value(Some(score), details);
             self.leaders.insert(place, Leader { merit, value, node });
             self.leaders.truncate(self.size());
+        }
+    }
+
+    /// By the score that it has now, since an earlier one may have been retired.
+    fn admit_node(&mut self, engine: &Engine, node: NodeId) {
+        self.seen.nodes = self.seen.nodes.max(node.0 + 1);
+        if let Some(score) = scored(engine.tree().score(node)) {
+            self.admit(engine, (score, Some(node)), || engine.calls().details(node));
         }
     }
 
@@ -76,24 +90,22 @@ impl Standings<'_> {
     fn admit_given(&mut self, engine: &Engine) {
         let next = engine.tree().nodes_from(NodeId(self.seen.nodes));
         for node in next.take_while(|&node| engine.calls().maker(node).is_none()) {
-            self.seen.nodes += 1;
-            if engine.tree().merit(node).is_some() {
-                self.admit(engine, engine.tree().score(node), Some(node), None);
-            }
+            self.admit_node(engine, node);
         }
     }
 
     fn enter(&mut self, engine: &Engine, end: &CallEnd, place: u32) {
         let later = &engine.calls().measurements()[self.seen.measurements as usize..];
         self.seen.measurements += later.iter().take_while(|it| it.end <= place).count() as u32;
-        if engine.calls().start(end.call).purpose == Purpose::Measure {
+        if !engine.calls().start(end.call).purpose.is_proposal() {
             return;
         }
-        if let Some(score) = end.score {
-            self.admit(engine, score, end.node, Some(end));
+        if let Some(node) = end.node {
+            self.admit_node(engine, node);
+            self.admit_given(engine);
+        } else if let Some(score) = end.score {
+            self.admit(engine, (score, None), || end.receipt.details.as_deref().cloned());
         }
-        self.seen.nodes = self.seen.nodes.max(end.node.map_or(0, |node| node.0 + 1));
-        self.admit_given(engine);
     }
 
     /// A noisy search chooses by what it knew then, and its choice is worth what is known now.
@@ -101,8 +113,7 @@ impl Standings<'_> {
         let chosen = engine.best(self.seen, self.size());
         let leader = |(node, estimate)| {
             let score = engine.estimate(engine.mark(), node).score;
-            let end = engine.calls().maker(node).and_then(|call| engine.calls().end(call));
-            let value = self.value(score, end.map(|end| &end.receipt));
+            let value = self.value(score, || engine.calls().details(node));
             Leader { merit: engine.tree().objective().merit(estimate), value, node: Some(node) }
         };
         self.leaders = chosen.into_iter().map(leader).collect();
@@ -125,18 +136,25 @@ impl Track {
         standings.admit_given(engine);
         let (mut steps, mut step) = (Vec::new(), Step::default());
         standings.write_to(&mut step, engine);
+        let waiting = engine.calls().waiting();
         for place in 0..engine.calls().ends().len() {
-            let end = &engine.calls().ends()[place];
+            let (calls, end) = (engine.calls(), &engine.calls().ends()[place]);
             // A call that passed its timeout may have ended again.
-            if !engine.calls().end(end.call).is_some_and(|last| std::ptr::eq(last, end)) {
+            if !calls.end(end.call).is_some_and(|last| std::ptr::eq(last, end)) {
                 continue;
             }
-            if end.status.is_answer() || end.status.is_failure() {
+            let unjudged = || {
+                waiting.binary_search(&end.call).ok()?;
+                calls.outcome(end.call).filter(|outcome| outcome.status == CallStatus::Waiting)
+            };
+            let Some(end) = calls.outcome_of(end).or_else(unjudged) else { continue };
+            let is_budgeted = !matches!(calls.start(end.call).purpose, Purpose::Score(_));
+            if is_budgeted && (end.status.is_answer() || end.status.is_failure()) {
                 steps.push(step);
                 step = Step { at: end.at.max(step.at), ..Step::default() };
             }
             step.cost += end.receipt.cost.unwrap_or(0.0);
-            standings.enter(engine, end, place as u32);
+            standings.enter(engine, &end, place as u32);
             standings.write_to(&mut step, engine);
         }
         steps.push(step);
@@ -162,10 +180,8 @@ impl Track {
 }
 
 /// The finite ones. Python writes the others as bare words, which JSON does not have.
-pub fn metrics(receipt: &Receipt) -> BTreeMap<String, f64> {
-    let Some(text) = receipt.details.as_ref().and_then(|details| details.metrics.as_ref()) else {
-        return BTreeMap::new();
-    };
+pub fn metrics(details: &Details) -> BTreeMap<String, f64> {
+    let Some(text) = &details.metrics else { return BTreeMap::new() };
     let parse = |text: &str| serde_json::from_str::<BTreeMap<String, Option<f64>>>(text);
     let words = [": NaN", ": Infinity", ": -Infinity"];
     let as_json = || words.iter().fold(text.clone(), |text, word| text.replace(word, ": null"));

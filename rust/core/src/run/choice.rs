@@ -6,7 +6,7 @@ use super::learning::Learning;
 use super::{Live, Problem, Started};
 use crate::calls::CallEnd;
 use crate::engine::Engine;
-use crate::gate::Gate;
+use crate::gate::{Gate, Lane};
 use crate::portfolio::Choice;
 
 pub enum ProblemChoice {
@@ -88,13 +88,28 @@ impl Turns {
         }
     }
 
-    /// The first problem that has an action ready.
+    /// The first problem that has an action ready. One that is kept level needs all its actions,
+    /// makes one call at a time, and stays within a call of the others.
     fn next(&self, problems: &[Problem], gate: &Gate, now: f64) -> Option<usize> {
-        let mut order = self.order.iter().map(|&(_, index)| index);
-        order.find(|&index| {
-            let mut lanes = problems[index].candidates(gate);
-            gate.keep_ready(&mut lanes, now);
-            !problems[index].is_waiting && !lanes.is_empty()
-        })
+        let mut most_calls = u32::MAX;
+        for &(calls, index) in &self.order {
+            let problem = &problems[index];
+            if calls > most_calls {
+                break;
+            }
+            if problem.is_level && problem.running > 0 {
+                most_calls = calls;
+                continue;
+            }
+            let lanes = problem.candidates(gate);
+            let mut ready = lanes.clone();
+            gate.keep_ready(&mut ready, now);
+            let is_awaited = |lane: &Lane| !ready.contains(lane) && !gate.is_worn_out(*lane);
+            let is_held_back = problem.is_level && lanes.iter().any(is_awaited);
+            if !(problem.is_waiting || ready.is_empty() || is_held_back) {
+                return Some(index);
+            }
+        }
+        None
     }
 }

@@ -31,6 +31,7 @@ use crate::error::Result;
 use crate::gate::{Gate, Lane, Lanes, Limits, Pass, Stop};
 use crate::history::Event;
 use crate::ids::{CallIndex, NodeId};
+use crate::policy::Horizon;
 use crate::random::Rng;
 use crate::trials::Micros;
 
@@ -78,6 +79,7 @@ pub struct Run {
     reviews: Reviews,
     scoring: Scoring,
     tickets: Ticket,
+    is_level: bool,
 }
 
 impl Run {
@@ -91,12 +93,19 @@ impl Run {
             reviews: Reviews::default(),
             scoring: Scoring::default(),
             tickets: 0,
+            is_level: false,
         }
     }
 
     /// Lets the problems learn from each other. Call it before any is added.
     pub fn learn_across_problems(&mut self) {
         self.choice = ProblemChoice::Learnt(Box::default());
+    }
+
+    /// Makes the problems fair to compare: each runs as it would alone, and none gets ahead. Call
+    /// it before any is added.
+    pub fn keep_level(&mut self) {
+        self.is_level = true;
     }
 
     pub fn gate(&self) -> &Gate {
@@ -118,7 +127,8 @@ impl Run {
         goal: Goal,
         at: Micros,
     ) -> Result<usize> {
-        let problem = Problem::resume(engine, &mut self.gate, actions, goal, at)?;
+        let mut problem = Problem::resume(engine, &mut self.gate, actions, goal, at)?;
+        problem.is_level = self.is_level;
         self.choice.add(self.problems.len(), &problem, engine, &mut self.gate);
         self.problems.push(problem);
         Ok(self.problems.len() - 1)
@@ -199,7 +209,8 @@ impl Run {
         if problem.patience.is_in_doubt() {
             return Ok(Some((Proposal::draft(engine.intern(gate.name(first))), first)));
         }
-        let mut horizon = gate.horizon(now);
+        // What its rivals have spent must not steer a search.
+        let mut horizon = if problem.is_level { Horizon::ENDLESS } else { gate.horizon(now) };
         let own_left = problem.goal.budget - f64::from(problem.used);
         horizon.calls_left = horizon.calls_left.min(own_left);
         horizon.share_left = horizon.share_left.min(own_left / problem.goal.budget);

@@ -36,6 +36,8 @@ pub struct Problem {
     pub closed_by: Option<Stop>,
     /// It can start nothing until some call ends.
     pub is_waiting: bool,
+    /// It is compared with others, so it makes a call only when it is free to choose any.
+    pub is_level: bool,
     pub patience: Patience,
     /// Trials whose calls never returned.
     pub unfinished: VecDeque<(TrialIndex, Lane)>,
@@ -94,6 +96,7 @@ impl Problem {
             is_solved: false,
             closed_by: None,
             is_waiting: false,
+            is_level: false,
             patience: Patience::default(),
             unfinished,
             rescoring: None,
@@ -183,6 +186,9 @@ impl Problem {
             lanes.retain(|lane| !self.priced_out.contains(lane));
         }
         gate.keep_affordable(&mut lanes);
+        if self.is_level && lanes.len() < self.lanes.len() {
+            lanes.clear();
+        }
         lanes
     }
 
