@@ -9,20 +9,24 @@ from treequest._core import Node
 
 ItemT = TypeVar("ItemT")
 
-_FIRST_SLICE, _GROWTH = 2, 8
+_FIRST_SLICE = 2
+_GROWTH = 8
 
 
 class SlicedList(Generic[ItemT]):
     """Iterates in ever longer slices, so that stopping early costs little and finishing no more."""
 
     def __init__(self, length: int, between: Callable[[int, int], list[ItemT]]) -> None:
-        self._length, self._between = length, between
+        self._length = length
+        self._between = between
 
     def _bounds(self) -> Iterator[tuple[int, int]]:
-        start, stop = 0, _FIRST_SLICE
+        start = 0
+        stop = _FIRST_SLICE
         while start < self._length:
             yield start, min(stop, self._length)
-            start, stop = stop, stop * _GROWTH
+            start = stop
+            stop *= _GROWTH
 
     def __iter__(self) -> Iterator[ItemT]:
         return chain.from_iterable(self._between(*bounds) for bounds in self._bounds())
@@ -63,10 +67,9 @@ class LazyChildren(list[Node[Any]]):
 
         def between(start: int, stop: int) -> list[Node[Any]]:
             # A reader who gets to the end may well come again, so the node keeps the whole list.
-            whole = stop == length
-            return (
-                _core.list_children(self._node)[start:stop] if whole else self._between(start, stop)
-            )
+            if stop == length:
+                return _core.list_children(self._node)[start:stop]
+            return self._between(start, stop)
 
         return iter(SlicedList(length, between))
 
@@ -80,22 +83,20 @@ class LazyChildren(list[Node[Any]]):
         return list, (_core.list_children(self._node),)
 
 
-def _on_the_whole_list(name: str) -> Callable[..., Any]:
-    def method(self: LazyChildren, *args: Any, **kwargs: Any) -> Any:
-        lists = (
-            _core.list_children(it._node) if type(it) is LazyChildren else it
-            for it in (self, *args)
-        )
-        return getattr(list, name)(*lists, **kwargs)
+def _plain(value: object) -> object:
+    if type(value) is LazyChildren:
+        return _core.list_children(value._node)
+    return value
+
+
+def _on_the_whole_list(name: str) -> Callable[..., object]:
+    def method(*args: object, **kwargs: object) -> object:
+        return getattr(list, name)(*map(_plain, args), **kwargs)
 
     return method
 
 
+_KEPT = {*vars(LazyChildren), "__new__", "__getattribute__", "__class_getitem__"}
 for _name, _member in vars(list).items():
-    if callable(_member) and _name not in {
-        *vars(LazyChildren),
-        "__new__",
-        "__getattribute__",
-        "__class_getitem__",
-    }:
+    if callable(_member) and _name not in _KEPT:
         setattr(LazyChildren, _name, _on_the_whole_list(_name))

@@ -37,10 +37,13 @@ class NativeAlgorithm(Algorithm[NodeStateT, SearchStateT]):
         return {}
 
     def _compile(self) -> _core.Options:
-        seed = None if self.seed is None else _checks.integer("seed", self.seed, 0) % 2**64
+        seed = self.seed
+        if seed is not None:
+            seed = _checks.integer("seed", seed, 0) % 2**64
         config = json.dumps({self._policy: self._describe()})
-        minimize, score_range = _check_direction(self.direction), _check_range(self.score_range)
-        options = _core.Options(config, seed, minimize, score_range)
+        options = _core.Options(
+            config, seed, _minimizes(self.direction), _check_range(self.score_range)
+        )
         object.__setattr__(self, "_options", options)
         # Every step reads it, and an instance's own attributes are read faster than its class's.
         object.__setattr__(self, "_patched", self._patched)
@@ -55,7 +58,7 @@ class NativeAlgorithm(Algorithm[NodeStateT, SearchStateT]):
             self.score_range = score_range
         self._compile()
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)
         object.__setattr__(self, "_options", None)
         if name in _METHODS_BEHIND_STEP:
@@ -159,8 +162,9 @@ class NativeAlgorithm(Algorithm[NodeStateT, SearchStateT]):
         >>> state.tree.best().depth
         2
         """
-        name = None if action is None else _checks.text("action", action)
-        _core.add_result(state, self._options or self._compile(), result, parent, name)
+        if action is not None:
+            _checks.text("action", action)
+        _core.add_result(state, self._options or self._compile(), result, parent, action)
         return state
 
     def has_free_slot(self, state: SearchStateT, actions: Iterable[str]) -> bool:
@@ -182,17 +186,22 @@ class NativeAlgorithm(Algorithm[NodeStateT, SearchStateT]):
 
 # The fast paths apply only while nobody has overridden or patched what they skip.
 _METHODS_BEHIND_STEP = ("ask", "ask_batch", "tell")
-_ASK, _ASK_BATCH, _TELL = (getattr(NativeAlgorithm, name) for name in _METHODS_BEHIND_STEP)
-_FAIL, _GET_PAIRS = NativeAlgorithm.fail, NativeAlgorithm.get_state_score_pairs
+_ASK = NativeAlgorithm.ask
+_ASK_BATCH = NativeAlgorithm.ask_batch
+_TELL = NativeAlgorithm.tell
+_FAIL = NativeAlgorithm.fail
+_GET_PAIRS = NativeAlgorithm.get_state_score_pairs
 
 
-def _check_direction(direction: Any) -> bool | None:
-    if direction not in (None, "maximize", "minimize"):
+def _minimizes(direction: object) -> bool | None:
+    if direction is None:
+        return None
+    if direction not in ("maximize", "minimize"):
         raise ValueError(f"direction must be 'maximize' or 'minimize', not {direction!r}")
-    return None if direction is None else bool(direction == "minimize")
+    return bool(direction == "minimize")
 
 
-def _check_range(score_range: Any) -> tuple[float, float] | None:
+def _check_range(score_range: object) -> tuple[float, float] | None:
     if score_range is None:
         return None
     if not isinstance(score_range, tuple | list) or len(score_range) != 2:
@@ -207,8 +216,9 @@ def core_options(algorithm: Algorithm[Any, Any]) -> _core.Options | None:
         return None
     parts = (*_METHODS_BEHIND_STEP, "fail")
     methods = {getattr(getattr(algorithm, name), "__func__", None) for name in parts}
-    is_plain = methods == {_ASK, _ASK_BATCH, _TELL, _FAIL}
-    return (algorithm._options or algorithm._compile()) if is_plain else None
+    if methods != {_ASK, _ASK_BATCH, _TELL, _FAIL}:
+        return None
+    return algorithm._options or algorithm._compile()
 
 
 def native_top_pairs(

@@ -21,18 +21,12 @@ class SearchState(Generic[NodeStateT]):
     def trial_store(self) -> TrialStoreView[NodeStateT]:
         view = getattr(self, "_store_view", None)
         if view is None or view._tree is not self.tree:
-            view = self._store_view = TrialStoreView(self.tree)
+            view = TrialStoreView(self.tree)
+            self._store_view = view
         return view
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self)
-
-    def __setstate__(self, fields: dict[str, Any]) -> None:
-        if "trial_store" in fields:
-            from treequest.algos.upstream import converted_fields
-
-            fields = converted_fields(self, fields)
-        vars(self).update(fields)
 
     def __repr__(self) -> str:
         best = self.tree.best()

@@ -50,7 +50,8 @@ class TrialMapping(Mapping[TrialId, Trial[NodeStateT]]):
     """Either the running or the finished trials, by id. A loop sees those there when it began."""
 
     def __init__(self, tree: Tree[NodeStateT], running: bool) -> None:
-        self._tree, self._running = tree, running
+        self._tree = tree
+        self._running = running
 
     def __getitem__(self, trial_id: TrialId) -> Trial[NodeStateT]:
         if isinstance(trial_id, str) and (
@@ -94,13 +95,16 @@ class MetricMapping(Mapping[NodeId, ValueT]):
     """One of a policy's figures, by node."""
 
     def __init__(self, tree: Tree[Any], key: str, kind: Callable[[float], ValueT]) -> None:
-        self._tree, self._key, self._kind = tree, key, kind
+        self._tree = tree
+        self._key = key
+        self._kind = kind
 
     def __getitem__(self, node: NodeId) -> ValueT:
-        value = _core.metric(self._tree, self._key, node) if hasattr(node, "__index__") else None
-        if value is None:
-            raise KeyError(node)
-        return self._kind(value)
+        if hasattr(node, "__index__"):
+            value = _core.metric(self._tree, self._key, node)
+            if value is not None:
+                return self._kind(value)
+        raise KeyError(node)
 
     def copy(self) -> dict[NodeId, ValueT]:
         """A plain dict of the current contents."""
@@ -146,5 +150,6 @@ class TrialStoreView(Generic[NodeStateT]):
         return _core.queue_is_filled(self._tree)
 
     def __repr__(self) -> str:
-        running, finished = len(self.running_trials), len(self.finished_trials)
+        running = len(self.running_trials)
+        finished = len(self.finished_trials)
         return f"TrialStoreView(running={running}, finished={finished})"

@@ -4,6 +4,8 @@
 //! so that a state which refers to its own tree survives. Stored data names `restore_tree` and
 //! `restore_node`, so they keep their names and arguments.
 
+mod upstream;
+
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -11,10 +13,10 @@ use pyo3::types::{PyBytes, PyList};
 use treequest_core::codec::{self, Settings};
 use treequest_core::{Error, NodeId};
 
+pub use self::upstream::import_tree;
 use crate::errors::to_python;
 use crate::handle::Handle;
 use crate::node::Node;
-use crate::options::Options;
 use crate::packing::{Packer, Pieces};
 use crate::tree::Tree;
 
@@ -114,18 +116,6 @@ pub fn continues(
     let (stored, _) =
         codec::decode(chunks.iter().map(|chunk| &**chunk), Some(&pieces.0)).map_err(to_python)?;
     Ok(tree.0.read(py, |engine, place| codec::continues(engine, place.mark, &stored)))
-}
-
-/// As `restore_tree`, from events written as JSON.
-#[pyfunction]
-pub fn import_tree(
-    py: Python<'_>,
-    options: &Options,
-    actions: Vec<String>,
-    events: &str,
-) -> PyResult<Tree> {
-    let engine = codec::import(options.config.clone(), &actions, events).map_err(to_python)?;
-    Handle::new(py, engine, Settings { config: options.config.clone(), stream: None }).map(Tree)
 }
 
 pub fn fill_tree(tree: &Tree, contents: &Bound<'_, PyAny>) -> PyResult<()> {

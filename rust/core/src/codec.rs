@@ -162,17 +162,6 @@ fn open(chunk: &[u8]) -> Result<&[u8]> {
     }
 }
 
-/// A search written out as JSON, which is how one from treequest 0.2 or 0.3 comes in.
-pub fn import(config: Arc<Config>, actions: &[String], events: &str) -> Result<Engine> {
-    let mut engine = Engine::new(config);
-    for name in actions {
-        engine.intern(name);
-    }
-    let events: Vec<Event> = serde_json::from_str(events).map_err(Error::damaged)?;
-    events.iter().try_for_each(|event| engine.apply(event)).map_err(as_damage)?;
-    Ok(engine)
-}
-
 fn as_damage(error: Error) -> Error {
     if matches!(error, Error::Damaged(_)) { error } else { Error::damaged(error) }
 }

@@ -50,7 +50,9 @@ class ABMCTSA(NativeAlgorithm[NodeStateT, ABMCTSAAlgoState[NodeStateT]]):
         direction: str | None = None,
         score_range: tuple[float, float] | None = None,
     ) -> None:
-        self.prior_config = PriorConfig(dist_type) if prior_config is None else prior_config
+        if prior_config is None:
+            prior_config = PriorConfig(dist_type)
+        self.prior_config = prior_config
         self.reward_average_priors = reward_average_priors
         self.model_selection_strategy = model_selection_strategy
         self.seed = seed

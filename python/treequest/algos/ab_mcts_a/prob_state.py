@@ -52,9 +52,11 @@ class PriorConfig:
         family = _FAMILIES.get(_checks.text("dist_type", self.dist_type))
         if family is None:
             raise ValueError(f"dist_type must be 'gaussian' or 'beta', not {self.dist_type!r}")
-        prior = family(**self.prior) if isinstance(self.prior, Mapping) else self.prior
+        prior = self.prior
         if prior is None:
             prior = family()
+        elif isinstance(prior, Mapping):
+            prior = family(**prior)
         if not isinstance(prior, family):
             raise TypeError(f"a {self.dist_type} prior must be a {family.__name__}, not {prior!r}")
         return {name: _checks.number(name, value) for name, value in vars(prior).items()}

@@ -89,7 +89,8 @@ class ABMCTSM(NativeAlgorithm[NodeStateT, ABMCTSMState[NodeStateT]]):
         config = self._advanced_config
         if not isinstance(config, ABMCTSMAdvancedConfig):
             raise TypeError(f"_advanced_config must be an ABMCTSMAdvancedConfig, not {config!r}")
-        size, share = self.min_subtree_size_for_pruning, self.same_score_proportion_threshold
+        size = self.min_subtree_size_for_pruning
+        share = self.same_score_proportion_threshold
         return {
             "pruning": {
                 "enabled": bool(self.enable_pruning),
