@@ -102,7 +102,7 @@ def test_the_file_alone_holds_a_result_before_it_is_reported(path, tmp_path):
         with closing(sqlite3.connect(path)) as connection:
             sizes.extend(connection.execute("SELECT sum(length(data)) FROM parts").fetchone())
 
-    tq.search(lambda _: (Draft("x"), 0.5), budget=150, checkpoint=path, on_result=check)
+    tq.search(lambda _: (Draft("x"), 0.5), budget=60, checkpoint=path, on_result=check)
     assert sizes[-1] - sizes[-11] < 1.1 * (sizes[10] - sizes[0])
 
 

@@ -193,24 +193,26 @@ class Snapshot:
     def entries_of(self, search: int, wanted: Iterable[Stream]) -> Entries:
         entries = Entries(self.path, wanted)
         streams = [*entries, Stream.PIECES]
-        for row in self.rows_of(search, streams) + self.rows_of(LOG, [LOG]):
+        for row in self.rows_of(search, streams):
             for _, stream, restarts, added in row.groups(streams, search):
                 entries.add(stream, restarts, added)
         return entries
 
     def rows_of(self, search: int, streams: Iterable[int]) -> list[Row]:
-        counts = "SELECT count(*), (SELECT total(parts) FROM searches WHERE id = ?1) FROM parts"
-        [(found, expected)] = self.select(f"{counts} WHERE search = ?1", search)
-        if found != expected:
+        """With those of the log, which come last."""
+        among = f"IN (?1, {LOG})"
+        expected = f"SELECT total(parts) FROM searches WHERE id {among}"
+        check = f"SELECT count(*) = ({expected}) FROM parts WHERE search {among}"
+        if self.select(check, search).fetchone() != (True,):
             raise incomplete(self.path)
-        return list(self.rows("search = ?", search, streams))
+        return sorted(self.rows(f"search {among}", search, streams, order="search, id"))
 
-    def rows(self, condition: str, value: int, streams: Iterable[int]) -> Iterator[Row]:
-        """In the order written, each joined from its parts."""
-        numbers = ", ".join(f"{stream:d}" for stream in streams)
+    def rows(self, condition: str, value: int, streams: Iterable[int], order: str) -> Iterator[Row]:
+        """Those of some streams and of the log, each joined from its parts."""
+        numbers = ", ".join(f"{stream:d}" for stream in [*streams, LOG])
         cursor = self.select(
             "SELECT id, search, stream, is_bundle, more, crc, data FROM parts"
-            f" WHERE {condition} AND stream IN ({numbers}) ORDER BY id",
+            f" WHERE {condition} AND stream IN ({numbers}) ORDER BY {order}",
             value,
         )
         parts: list[bytes] = []
@@ -277,13 +279,15 @@ class Database:
                 cleanup.callback(self._connection.execute, "PRAGMA journal_mode = DELETE")
                 [(self._longest_text,)] = self._reader.select("SELECT longest_text FROM file")
                 # A crash leaves a log, which every search that resumes would have to read.
-                if self._reader.format == FORMAT and self._reader.rows_of(LOG, [LOG]):
+                if self._reader.format == FORMAT and self._reader.rows_of(LOG, []):
                     self._fold()
             self._cleanup = cleanup.pop_all()
 
     @contextmanager
     def reading(self) -> Iterator[Snapshot]:
-        with self._turn, _explained(self.path, "read"):
+        with self._turn, _explained(self.path, "read"), self._connection:
+            # One lock for all its queries.
+            self._connection.execute("BEGIN")
             yield self._reader
 
     @contextmanager
@@ -355,11 +359,12 @@ class Database:
         """A new row's id is one above the highest. So the log's last row goes last, and then no id
         is used twice, and a reader can ask for what is new."""
         with self._transaction():
-            if not (log := self._reader.rows_of(LOG, [LOG])):
+            if not (log := self._reader.rows_of(LOG, [])):
                 return
             last = log[-1].position
             self._delete(LOG, LOG, last - 1)
-            for search, stream, restarts, bundle in _core.regroup([row.data for row in log]):
+            groups = _core.regroup([row.data for row in log], Stream.HISTORY)
+            for search, stream, restarts, bundle in groups:
                 if restarts:
                     self._delete(search, stream, last)
                 self._insert(search, stream, bundle)

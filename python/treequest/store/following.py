@@ -112,7 +112,7 @@ class Follower:
             # The file has been replaced, by another or by an earlier copy of itself.
             if token != self._token or (last or 0) < self.position:
                 self._start_again(token)
-            for row in file.rows("id > ?", self.position, [*self._streams, LOG]):
+            for row in file.rows("id > ?", self.position, self._streams, order="id"):
                 rows.append(row)
                 if (enough_bytes := enough_bytes - len(row.data)) <= 0:
                     return rows, True
@@ -122,7 +122,8 @@ class Follower:
         self.position = row.position
         groups = row.groups(self._streams)
         for number, stream, restarts, entries in groups:
-            if row.search == LOG:
+            # The core knows by itself which events it has had.
+            if row.search == LOG and stream != Stream.HISTORY:
                 self._read_from_log[number, stream] += len(entries)
             elif (known := self._read_from_log.pop((number, stream), 0)) and not restarts:
                 del entries[:known]

@@ -4,9 +4,9 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyList, PyString};
 use pyo3::{IntoPyObjectExt, intern};
-use treequest_core::Error;
 use treequest_core::bundle::{self, Group, Opened};
 use treequest_core::pieces::{self, Rope};
+use treequest_core::{Error, Result, codec};
 
 use crate::errors::to_python;
 
@@ -32,18 +32,27 @@ fn open_all(bundles: &[PyBackedBytes]) -> PyResult<Vec<Opened>> {
     bundles.iter().map(|data| bundle::open(data).map_err(to_python)).collect()
 }
 
-/// The same entries, in a bundle for each stream of each search.
+/// The same entries, in a bundle for each stream of each search. Chunks of `history` are joined.
 #[pyfunction]
-pub fn regroup(bundles: Vec<PyBackedBytes>) -> PyResult<Vec<GroupOf<Vec<u8>>>> {
+pub fn regroup(bundles: Vec<PyBackedBytes>, history: u8) -> PyResult<Vec<GroupOf<Vec<u8>>>> {
     let opened = open_all(&bundles)?;
-    let groups: Result<Vec<_>, _> = opened.iter().map(Opened::groups).collect();
-    let sealed = |group: Group| {
-        Ok((group.search, group.stream, group.restarts, bundle::seal(&[group]).map_err(to_python)?))
+    let groups: Result<Vec<_>> = opened.iter().map(Opened::groups).collect();
+    let seal = |group: Group| {
+        let Group { search, stream, restarts, mut entries } = group;
+        let joined;
+        if stream == history {
+            joined = codec::join(entries.iter().map(|chunk| &chunk[..]))?;
+            entries = joined.iter().map(|chunk| chunk[..].into()).collect();
+        }
+        Ok((
+            search,
+            stream,
+            restarts,
+            bundle::seal(&[Group { search, stream, restarts, entries }])?,
+        ))
     };
-    bundle::merge(groups.map_err(to_python)?.into_iter().flatten())
-        .into_iter()
-        .map(sealed)
-        .collect()
+    let merged = bundle::merge(groups.map_err(to_python)?.into_iter().flatten());
+    merged.into_iter().map(seal).collect::<Result<_>>().map_err(to_python)
 }
 
 /// A bundle's groups of these streams, of one search or of all.

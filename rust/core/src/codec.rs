@@ -27,6 +27,13 @@ struct Header<'a> {
     new_actions: Vec<&'a str>,
 }
 
+impl Header<'_> {
+    fn is_continued_by(&self, next: &Self) -> bool {
+        self.config == next.config
+            && self.first_event.checked_add(self.event_count) == Some(next.first_event)
+    }
+}
+
 /// The part of a search that a handle on it owns, besides its place in the history.
 #[derive(Clone)]
 pub struct Settings {
@@ -53,17 +60,45 @@ pub fn encode(
         event_count,
         new_actions: names.iter().map(String::as_str).collect(),
     };
-    let mut bytes = Vec::with_capacity(256 + 20 * event_count as usize);
-    bytes.extend(MAGIC.iter().chain(&[FORMAT]));
-    bytes = postcard::to_extend(&header, bytes).map_err(Error::damaged)?;
+    let mut bytes = begin(&header, 20 * event_count as usize)?;
     for mut event in engine.events(start, end) {
         if let Some(packer) = &mut packer {
             replace_texts(&mut event, |text| Ok(packer.pack(text)?.map(Text::Whole)))?;
         }
         bytes = postcard::to_extend(&event, bytes).map_err(Error::damaged)?;
     }
+    Ok(finish(bytes))
+}
+
+fn begin(header: &Header, event_bytes: usize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(256 + event_bytes);
+    bytes.extend(MAGIC.iter().chain(&[FORMAT]));
+    postcard::to_extend(header, bytes).map_err(Error::damaged)
+}
+
+fn finish(mut bytes: Vec<u8>) -> Vec<u8> {
     bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-    Ok(bytes)
+    bytes
+}
+
+/// The same history in as few chunks as its changes of options allow.
+pub fn join<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> Result<Vec<Vec<u8>>> {
+    let mut joined: Vec<(Header, Vec<u8>)> = Vec::new();
+    for chunk in chunks {
+        let (next, events) = split(chunk)?;
+        match joined.last_mut() {
+            Some((header, bytes)) if header.is_continued_by(&next) => {
+                header.stream = next.stream;
+                header.event_count = header.event_count.saturating_add(next.event_count);
+                header.new_actions.extend(next.new_actions);
+                bytes.extend(events);
+            }
+            _ => joined.push((next, events.to_vec())),
+        }
+    }
+    let write =
+        |(header, events): (Header, Vec<u8>)| Ok(finish([begin(&header, 0)?, events].concat()));
+    joined.into_iter().map(write).collect()
 }
 
 fn replace_texts(
@@ -108,15 +143,19 @@ pub fn extend<'a>(
             engine.configure(&parse_config(header.config)?).map_err(Error::damaged)?;
         }
         stream = header.stream;
-        if header.first_event != engine.mark().events {
+        // A reader that follows a checkpoint meets events again, once their chunks are joined.
+        let Some(known) = engine.mark().events.checked_sub(header.first_event) else {
             return Err(Error::damaged("part of its history is missing"));
-        }
+        };
         for name in header.new_actions {
             engine.intern(name);
         }
-        for _ in 0..header.event_count {
+        for index in 0..header.event_count {
             let mut event: Event;
             (event, rest) = postcard::take_from_bytes(rest).map_err(Error::damaged)?;
+            if index < known {
+                continue;
+            }
             if let Some(pieces) = pieces {
                 replace_texts(&mut event, |text| Ok(pieces.resolve(text)?.map(Text::InPieces)))?;
             }
