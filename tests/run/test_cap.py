@@ -54,6 +54,12 @@ def test_the_cap_is_used_and_cuts_off_few_replies_and_each_answer_is_scored(is_j
     assert mean(reply for provider in providers for reply in provider.cut_off) < 0.02
 
 
+def test_replies_of_one_length_are_seldom_starved():
+    provider = Provider(spread=0)
+    result = provider.search(provider.refiner(), max_cost=60 * provider.mean_cost, concurrency=16)
+    assert [record.status for record in result.records].count("refused") <= 1
+
+
 def test_a_large_cap_keeps_the_workers_busy():
     provider = Provider()
     provider.search(provider.refiner(), max_cost=1000 * provider.mean_cost, concurrency=32)

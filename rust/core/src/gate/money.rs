@@ -22,6 +22,8 @@ const ROUNDING: f64 = 1e-9;
 /// last calls get that little, and the more of the run those are, the more they need.
 const DEVIATIONS: (f64, f64) = (1.5, 4.5);
 const DEVIATIONS_PER_ROUND: f64 = 40.0;
+/// As a share of the mean. Prompts grow, and a request wants room for more than a usual reply.
+const LEAST_DEVIATION: f64 = 0.3;
 /// That is raised by `NEED_DOUBT / needs seen`.
 const NEED_DOUBT: f64 = 4.0;
 /// A run ends when less is left than the mean need and one deviation, or this share of the cap.
@@ -68,7 +70,8 @@ fn deviation(account: &Account) -> f64 {
 
 fn cautious_need(account: &Account, deviations: f64) -> f64 {
     let needs = account.needs;
-    (needs.mean + deviations * deviation(account)) * (1.0 + NEED_DOUBT / needs.count)
+    let deviation = deviation(account).max(LEAST_DEVIATION * needs.mean);
+    (needs.mean + deviations * deviation) * (1.0 + NEED_DOUBT / needs.count)
 }
 
 #[derive(Clone, Copy)]
