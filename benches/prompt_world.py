@@ -135,7 +135,7 @@ class Adapter:
 
 
 def gepa_curve(task: Task, seed: int, validation: int | None, minibatch: int | None) -> list[float]:
-    """The held-out quality of GEPA's choice at each budget. It may finish the step that it is in."""
+    """The held-out quality of GEPA's choice at each budget. It may finish its step."""
     import gepa
 
     world = World(task, seed)

@@ -1,6 +1,7 @@
 //! What reports show of a search on examples.
 
 use pyo3::prelude::*;
+use treequest_core::NodeId;
 use treequest_core::engine::Mean;
 
 use crate::tree::Tree;
@@ -20,4 +21,17 @@ pub fn holdout(py: Python<'_>, tree: &Tree) -> Option<Figures> {
 #[pyfunction]
 pub fn example_count(py: Python<'_>, tree: &Tree) -> u32 {
     tree.0.read(py, |engine, _| engine.calls().example_sets().map_or(0, |it| it.training.count))
+}
+
+/// By node, each example that it has met, with its score. `None` for a search with no examples.
+pub fn scores_by_node(py: Python<'_>, tree: &Tree) -> Option<Vec<Vec<(u32, Option<f64>)>>> {
+    tree.0.read(py, |engine, place| {
+        engine.calls().example_sets()?;
+        let objective = *engine.tree().objective();
+        let estimates = engine.estimates(place.mark);
+        let score =
+            |(example, merit): (u32, Option<f64>)| (example, merit.map(|it| objective.merit(it)));
+        let row = |node| estimates.examples_met(NodeId(node)).map(score).collect();
+        Some((0..place.mark.nodes).map(row).collect())
+    })
 }

@@ -62,6 +62,9 @@ pub fn estimate_columns<'py>(py: Python<'py>, tree: &Tree) -> PyResult<Bound<'py
             "measurements": row.1.measurements,
         });
         columns.update(measured.as_mapping())?;
+        if let Some(examples) = crate::examples::scores_by_node(py, tree) {
+            columns.set_item("examples", examples)?;
+        }
     }
     if !scores.is_empty() {
         let revised = table!(py, scores, |row| {

@@ -16,7 +16,7 @@ pub const ASSUMPTIONS: Assumptions =
     Assumptions { heritability: 1.0, heritability_precision: 100.0, ceiling_allowance: 0.0 };
 
 /// A search has stalled if its later half, of at least this many answers, found no new leader.
-const STALLED_ANSWERS: usize = 5;
+const STALLED_ANSWERS: usize = 8;
 
 /// The lineage's unit, in the sheet's.
 pub fn unit(sheet: &Sheet) -> f64 {

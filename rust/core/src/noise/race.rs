@@ -114,7 +114,10 @@ impl Field<'_> {
         let met = sheet.examples() as f64 - self.unmet(race, leader);
         let owed = WINNER_EXAMPLES.max(WINNER_SHARE * f64::from(estimates.position.repeats));
         let may_be_target = situation.target.is_some_and(|it| estimates.merit(leader) >= Some(it));
+        // An answer that could meet only a few examples would win or lose by its parent alone.
+        let few = (0.5 * WINNER_EXAMPLES).min(sheet.examples() as f64);
         let is_wanted = may_be_target
+            || situation.left < 1.0 + few * situation.price
             || estimates.reliability.is_in_doubt(leader)
             || (is_closing && met < owed)
             || (race.can_answer

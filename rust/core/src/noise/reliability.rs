@@ -14,28 +14,28 @@ const PRIOR: (f64, f64) = (0.1, 5.0);
 const CONVICTED: f64 = 4.6;
 const CLEARED: f64 = -2.0;
 
-/// Measurements that follow one that worked. A broken answer adds few, so they show the scorer.
-#[derive(Clone, Copy, Default)]
-struct Background {
-    failures: f64,
-    measurements: f64,
-}
-
 #[derive(Clone, Copy, Default)]
 struct Record {
     successes: f64,
     failures: f64,
-    has_just_worked: bool,
-    background: Background,
     /// How many scores the search had when it last raised.
     raised_after: Option<u64>,
     is_unreliable: bool,
 }
 
+impl Record {
+    /// Its `(failures, measurements)`, if it mostly works. Only then do they show the scorer's own.
+    fn background(&self) -> (f64, f64) {
+        let is_sound = self.successes > 2.0 * self.failures;
+        if is_sound { (self.failures, self.failures + self.successes) } else { (0.0, 0.0) }
+    }
+}
+
 #[derive(Default)]
 pub struct Reliability {
     records: FxHashMap<NodeId, Record>,
-    background: Background,
+    /// The sum of the records' own.
+    background: (f64, f64),
     /// Of any node, first scores included.
     scores: u64,
     successes: u64,
@@ -59,13 +59,7 @@ impl Reliability {
     /// Returns the nodes whose verdict has changed.
     pub fn add(&mut self, node: NodeId, has_worked: bool, has_raised: bool) -> Vec<NodeId> {
         let record = self.records.entry(node).or_default();
-        if record.has_just_worked {
-            for background in [&mut record.background, &mut self.background] {
-                background.measurements += 1.0;
-                background.failures += f64::from(!has_worked);
-            }
-        }
-        record.has_just_worked = has_worked;
+        let before = record.background();
         if has_worked {
             record.successes += 1.0;
             self.successes += 1;
@@ -74,6 +68,9 @@ impl Reliability {
             record.failures += 1.0;
             self.failures += 1;
         }
+        let after = record.background();
+        self.background.0 += after.0 - before.0;
+        self.background.1 += after.1 - before.1;
         if has_raised {
             record.raised_after = Some(self.scores);
         }
@@ -101,8 +98,8 @@ impl Reliability {
 
     fn log_odds(&self, node: NodeId) -> f64 {
         let Some(record) = self.records.get(&node) else { return 0.0 };
-        let usual = (self.background.failures - record.background.failures + PRIOR.0)
-            / (self.background.measurements - record.background.measurements + PRIOR.1);
+        let (all, own) = (self.background, record.background());
+        let usual = (all.0 - own.0 + PRIOR.0) / (all.1 - own.1 + PRIOR.1);
         let usual = usual.max(PRIOR.0 / PRIOR.1);
         let broken = usual + (1.0 - usual) * OWN_FAILURES;
         record.failures * (broken / usual).ln() + record.successes * (1.0 - OWN_FAILURES).ln()
