@@ -98,10 +98,10 @@ class Timed(Simulated):
 
 
 class Replayed:
-    """A problem's recorded passages, in a random order. No rating is used twice.
+    """A problem's recorded passages, in a random order.
 
-    One rating of each passage is kept aside as the truth. Once the other four are used up, a
-    measurement is paid for and gives no score.
+    One rating of each passage is kept aside as the truth. Once the other four are used up they come
+    again, since a measurement with no score would count against the passage.
     """
 
     direction, noise = "maximize", 0.7
@@ -114,8 +114,10 @@ class Replayed:
     def answer(self, parent: int | None) -> int:
         return self._unseen.pop()
 
-    def score(self, passage: int) -> float | None:
-        return self._ratings[passage].pop() if self._ratings[passage] else None
+    def score(self, passage: int) -> float:
+        ratings = self._ratings[passage]
+        ratings.insert(0, ratings.pop())
+        return ratings[0]
 
     def truth(self, passage: int) -> float:
         return self._truths[passage]

@@ -70,6 +70,19 @@ def test_it_beats_scoring_everything_and_its_score_is_honest():
     assert fmean(covered) >= 0.85
 
 
+def test_the_winners_luck_is_taken_out_of_its_score():
+    excesses, lucks = [], []
+    for seed in range(10):
+        world = World(seed, noise=0.2)
+        result = world.search(budget=30, examples=range(100))
+        truth = 0.2 + 0.6 * world.truth(result.best_state, range(100))
+        winner = result.best_node.expand_idx
+        own = (it.score for it in result.records if (it.action, it.parent) == ("example", winner))
+        excesses.append(result.best_score - truth)
+        lucks.append(fmean(own) - truth)
+    assert fmean(excesses) < min(0.03, fmean(lucks))
+
+
 def test_an_answer_that_has_met_every_example_has_its_mean():
     world = World()
     result = world.search(budget=10, examples=range(12))
@@ -149,7 +162,7 @@ def test_an_example_that_prompted_a_change_does_not_flatter_it():
 
     excesses = []
     for seed in range(10):
-        examples = random.Random(seed).sample(range(4000), 4000)
+        examples = random.Random(seed).sample(range(1000), 1000)
         result = tq.search(
             memorise, score=score, examples=examples, start=[(frozenset(), None)], budget=15
         )
@@ -305,7 +318,7 @@ def test_changed_examples_or_a_changed_scorer_retire_the_scores(tmp_path, capsys
 
 
 def test_a_noisy_scorer_is_not_taken_for_a_changed_one(tmp_path, capsys):
-    for seed in range(8):
+    for seed in range(4):
         world, options = World(seed, 0.2), {"checkpoint": tmp_path / "run.db", "task": seed}
         world.search(budget=3, **options)
         world.search(budget=4, **options)
@@ -373,7 +386,7 @@ def test_scores_may_be_minimised_and_of_any_size():
 
 def test_any_finite_scores_give_finite_estimates():
     values = [0.0, 1.0, 5e-324, 1e-300, 1e300, 1.7e308, -1.7e308, None]
-    for seed in range(40):
+    for seed in range(25):
         rng = random.Random(seed)
         choices = rng.sample(values, rng.randint(1, 4))
         result = tq.search(

@@ -109,6 +109,7 @@ def test_with_no_noise_it_soon_stops_and_reports_the_plain_score(view):
         assert 0 < sum(it.cost for it in measurements(result)) < 0.05 * result.cost
         assert (result.best_score, result.best_error) == (view(result.best_state), 0)
         assert result.best_score == max(node.score for node in result.tree.get_nodes()[1:])
+    # However long the search, it checks twelve leaders and then the winner.
     assert len(measurements(World(0, noise=0, view=view).search(max_cost=400))) <= 13
 
 
@@ -207,6 +208,71 @@ def test_a_target_at_the_top_of_the_scale_can_be_confirmed(noise):
     result = world.search(max_cost=400, target_score=1)
     assert (result.stop_reason, result.best_score) == ("target_score", 1)
     assert result.best_node.measurements >= 5
+
+
+@pytest.mark.parametrize("chance", [0.5, 0.8])
+def test_a_coin_toss_does_not_reach_the_top_of_the_scale(chance):
+    def reaches(seed):
+        rng = random.Random(seed)
+        result = tq.search(
+            lambda parent: ("a", float(rng.random() < chance)),
+            rescore=lambda state: float(rng.random() < chance),
+            budget=100,
+            target_score=1,
+            seed=seed,
+        )
+        return result.stop_reason == "target_score"
+
+    # Before any noise is seen, seven equal repeats are believed. That is 21% at a chance of 0.8.
+    assert fmean(map(reaches, range(100))) < {0.5: 0.05, 0.8: 0.35}[chance]
+
+
+@pytest.mark.parametrize("crash", [lambda: None, lambda: 1 / 0], ids=["no score", "raises"])
+def test_an_answer_that_mostly_crashes_does_not_win(crash):
+    def wins(seed):
+        rng = random.Random(seed)
+
+        def generate(parent):
+            milliseconds = 10 if rng.random() < 0.04 else rng.gauss(50, 5)
+            return milliseconds, rng.gauss(milliseconds, 1)
+
+        def timing(milliseconds):
+            is_crash = milliseconds == 10 and rng.random() < 0.8
+            return crash() if is_crash else rng.gauss(milliseconds, 1)
+
+        result = tq.search(generate, rescore=timing, budget=100, direction="minimize", seed=seed)
+        return result.best_state == 10
+
+    assert fmean(map(wins, range(60))) <= 0.1
+
+
+def test_an_outage_of_the_scorer_counts_against_no_answer():
+    for seed in range(10):
+        world, calls = World(seed), iter(range(1000))
+
+        def rescore(quality, world=world, calls=calls):
+            return 1 / 0 if 10 <= next(calls) < 17 else world.rescore(quality)
+
+        result = world.search(max_cost=60, rescore=rescore)
+        failed = {record.parent for record in measurements(result) if record.status == "failed"}
+        lowest = min(record.score for record in result.records if record.score is not None)
+        assert sum(result.tree.get_node(node).estimate == lowest for node in failed) <= 1
+
+
+def test_noise_may_grow_with_the_score():
+    for seed in range(60):
+        rng = random.Random(seed)
+
+        def timing(seconds, rng=rng):
+            return seconds * rng.lognormvariate(0, 0.1)
+
+        def generate(parent, rng=rng):
+            seconds = (parent or 1000) * rng.lognormvariate(0, 1.2)
+            return seconds, timing(seconds)
+
+        result = tq.search(generate, rescore=timing, budget=20, direction="minimize", seed=seed)
+        assert result.best_score == pytest.approx(result.best_state, rel=0.3)
+        assert result.best_error < 0.3 * result.best_score
 
 
 def test_a_start_that_claims_the_target_is_measured_first():

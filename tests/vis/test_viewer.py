@@ -388,3 +388,23 @@ def test_the_page_and_the_commands_go_by_estimates(show, tmp_path):
     assert re.search(
         f"ID: {best.expand_idx}<br/>Score: [^<]*{times}", path.with_suffix(".md").read_text("utf-8")
     )
+
+
+def test_the_page_and_show_give_a_nodes_examples_and_the_holdout(show, tmp_path):
+    result = tq.search(
+        lambda parent: "124",
+        score=lambda digits, example: float(str(example) in digits),
+        examples=range(5),
+        holdout=[1, 7],
+        start=[("02", None)],
+        budget=1,
+        checkpoint=tmp_path / "run.db",
+    )
+    holdout = "0.5 on 2 held-out examples, against 0 for the start"
+    page = show(result.search_tree)
+    expect(page.locator("#facts")).to_contain_text("won 2 and lost 1 of 5 shared examples")
+    expect(page.locator("#facts")).to_contain_text("Won#1: 1, #4: 1Lost#0: 0")
+    expect(page.locator("#annotation-list")).to_contain_text(holdout)
+    printed = CliRunner().invoke(main, ["show", str(tmp_path / "run.db")]).output
+    assert f"Holdout: {holdout}" in printed
+    assert "1. score 0.6 +/- 0 (on 5 of 5 examples" in printed

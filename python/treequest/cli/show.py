@@ -6,12 +6,13 @@ from pathlib import Path
 
 import click
 
-from treequest._core import SCORING_ACTION, ActionSummary
+from treequest._core import SCORING_ACTION, ActionSummary, example_count
 from treequest.cli.searches import checkpoint_argument, open_checkpoint, task_labels, task_option
 from treequest.cli.terminal import echo, errors_as_messages, table_lines
 from treequest.run.loading import summary_of
 from treequest.store.following import FollowedSearch, Follower
 from treequest.totals import call_facts
+from treequest.vis.build_snapshot import holdout_facts
 from treequest.vis.overview import Overview
 from treequest.vis.renderers.labels import score_format, short_label
 from treequest.vis.stored import (
@@ -55,7 +56,7 @@ def _search_lines(search: FollowedSearch, alive: bool, top: int) -> Iterator[str
     if search.task is not None:
         yield f"Task: {short_label(search.task, 200)}"
     yield f"Status: {status_text(alive, summary.last_result_at)}"
-    yield from _fact_lines(run_facts(search, alive))
+    yield from _fact_lines(run_facts(search, alive) | holdout_facts(tree))
     if summary.minimizes:
         yield "Lower scores are better."
     if presentation.lead:
@@ -76,7 +77,9 @@ def _search_lines(search: FollowedSearch, alive: bool, top: int) -> Iterator[str
         score = text_of(node.estimate)
         if node.error is not None:
             score += f" +/- {node.error:.2g}"
-        if tree.measurements:
+        if examples := example_count(tree):
+            place = f"on {node.measurements} of {examples} examples, {place}"
+        elif tree.measurements:
             place = f"measured again {node.measurements}x, {place}"
         yield from ["", f"{rank}. score {score} ({place})"]
         yield textwrap.indent(str(node.state), "   ")

@@ -7,6 +7,7 @@ from typing import Any
 from treequest import _core
 from treequest._core import Tree
 from treequest.algos.views import TrialStoreView
+from treequest.run.examples import Holdout
 from treequest.text import state_text
 from treequest.vis.algo_adapters import get_adapter
 from treequest.vis.errors import InvalidStateError
@@ -77,7 +78,7 @@ def build_snapshot(
     metadata = standard_metadata(algorithm, size - 1, size - 1, tables["trials"].size)
     if tree.direction == "minimize":
         metadata["direction"] = "minimize"
-    snapshot = from_tables(tables, annotated(metadata, annotations))
+    snapshot = from_tables(tables, annotated(metadata | holdout_facts(tree), annotations))
     if _core.has_calls(tree):
         records, ended, running, _ = _core.record_columns(tree, 0, 0)
         records |= _core.estimate_columns(tree)
@@ -92,6 +93,11 @@ def build_snapshot(
 def algorithm_name(tree: Tree[Any]) -> str:
     name = _core.tree_options(tree).algorithm
     return "Unknown" if name == "Tree" else name.removesuffix("Algo")
+
+
+def holdout_facts(tree: Tree[Any]) -> dict[str, str]:
+    holdout = Holdout.of(tree)
+    return {"holdout": str(holdout)} if holdout else {}
 
 
 def annotated(metadata: dict[str, Any], annotations: Mapping[str, Any] | None) -> dict[str, Any]:

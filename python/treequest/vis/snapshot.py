@@ -71,7 +71,7 @@ RECORD_FIELDS = (
     *("call", "cost", "input_tokens", "output_tokens", "seconds", "metrics", "notes"),
     *("score_cost", "score_seconds", "retired"),
 )
-ESTIMATES = ("estimate", "error", "measurements")
+ESTIMATES = ("estimate", "error", "measurements", "examples")
 
 
 @dataclass

@@ -7,7 +7,7 @@ from treequest import _core
 from treequest._core import Node
 from treequest.algos.state import SearchState
 from treequest.store.following import FollowedSearch
-from treequest.vis.build_snapshot import build_snapshot
+from treequest.vis.build_snapshot import build_snapshot, holdout_facts
 from treequest.vis.presentation import Presentation
 from treequest.vis.renderers.page import search_header
 from treequest.vis.snapshot import VisualizationSnapshot
@@ -42,7 +42,7 @@ def run_facts(search: FollowedSearch, alive: bool, is_whole_run: bool = False) -
 def _annotations(search: FollowedSearch, alive: bool) -> dict[str, Any]:
     given = {"task": search.task, "target score": search.about.get("target_score")}
     known = {name: value for name, value in given.items() if value is not None}
-    return known | run_facts(search, alive)
+    return known | run_facts(search, alive) | holdout_facts(search.tree)
 
 
 def snapshot_of(search: FollowedSearch, alive: bool) -> VisualizationSnapshot[str]:

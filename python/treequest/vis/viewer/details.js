@@ -1,6 +1,7 @@
 // The side panel: the selected node. Also the tooltip.
 
 const PATH_ENDS = 4;
+const EXAMPLES_LISTED = 30;
 const MOST_MARKS = 1000;
 
 const stateTabs = new Tabs("state-tabs", showState);
@@ -112,14 +113,40 @@ function recordFacts(row) {
   ];
 }
 
+/** The examples that a node has met, by their places, and how it did against its parent on them. */
+function exampleFacts(row) {
+  const own = cell("examples", row).toSorted(([one], [other]) => one - other);
+  const before = new Map(cell("examples", parents[row]));
+  const merit = (score) => (score === null ? -Infinity : meritOf(score));
+  const shared = own.filter(([example]) => before.has(example));
+  const won = shared.filter(([example, score]) => merit(score) > merit(before.get(example)));
+  const lost = shared.filter(([example, score]) => merit(score) < merit(before.get(example)));
+  const text = ([example, score]) => `#${example}: ${score === null ? "none" : +score.toPrecision(3)}`;
+  const listed = (some) =>
+    some.slice(0, EXAMPLES_LISTED).map(text).join(", ") +
+    (some.length > EXAMPLES_LISTED ? `, and ${count(some.length - EXAMPLES_LISTED)} more` : "");
+  const tally = `won ${count(won.length)} and lost ${count(lost.length)} of ${count(shared.length)}`;
+  const worstFirst = own.toSorted(([, one], [, other]) => merit(one) - merit(other) || 0);
+  return [
+    ["Against its parent", shared.length ? `${tally} shared examples` : ""],
+    ["Won", listed(won)],
+    ["Lost", listed(lost)],
+    [`Its ${count(own.length)} examples, worst first`, listed(worstFirst)],
+  ];
+}
+
 function scoreFacts(row) {
   if (!isScored(row)) return [];
   const [first, measured, error] = ["score", "measurements", "error"].map((it) => cell(it, row));
   if (!hasColumn("estimate")) return [["Score", +scoreText(first) === first ? "" : first]];
   return [
     ["Estimate", scoreText(scores[row]) + (error === null ? "" : ` ± ${+error.toPrecision(2)}`)],
-    ["First score", scoreText(first)],
-    ["Measured again", `${count(measured)}x`],
+    ...(hasColumn("examples")
+      ? exampleFacts(row)
+      : [
+          ["First score", scoreText(first)],
+          ["Measured again", `${count(measured)}x`],
+        ]),
   ];
 }
 
