@@ -155,17 +155,15 @@ def test_the_proposer_sees_other_failures_of_its_parent_each_time():
 
 def test_an_example_that_prompted_a_change_does_not_flatter_it():
     def memorise(parent, context):
-        return (parent or frozenset()) | {shown.example for shown in context.examples}
+        return (parent or "") + "".join(f"<{shown.example}>" for shown in context.examples)
 
     def score(known, example):
-        return float(example in known or example % 2 == 0)
+        return float(f"<{example}>" in known or example % 2 == 0)
 
     excesses = []
     for seed in range(10):
         examples = random.Random(seed).sample(range(1000), 1000)
-        result = tq.search(
-            memorise, score=score, examples=examples, start=[(frozenset(), None)], budget=15
-        )
+        result = tq.search(memorise, score=score, examples=examples, start=[("", None)], budget=10)
         excesses.append(result.best_score - fmean(score(result.best_state, it) for it in examples))
     assert abs(fmean(excesses)) < 0.04
 

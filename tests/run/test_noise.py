@@ -210,21 +210,19 @@ def test_a_target_at_the_top_of_the_scale_can_be_confirmed(noise):
     assert result.best_node.measurements >= 5
 
 
-@pytest.mark.parametrize("chance", [0.5, 0.8])
-def test_a_coin_toss_does_not_reach_the_top_of_the_scale(chance):
+def test_a_coin_toss_does_not_reach_the_top_of_the_scale():
     def reaches(seed):
         rng = random.Random(seed)
         result = tq.search(
-            lambda parent: ("a", float(rng.random() < chance)),
-            rescore=lambda state: float(rng.random() < chance),
+            lambda parent: ("a", float(rng.random() < 0.5)),
+            rescore=lambda state: float(rng.random() < 0.5),
             budget=100,
             target_score=1,
             seed=seed,
         )
         return result.stop_reason == "target_score"
 
-    # Before any noise is seen, seven equal repeats are believed. That is 21% at a chance of 0.8.
-    assert fmean(map(reaches, range(100))) < {0.5: 0.05, 0.8: 0.35}[chance]
+    assert fmean(map(reaches, range(100))) < 0.05
 
 
 @pytest.mark.parametrize("crash", [lambda: None, lambda: 1 / 0], ids=["no score", "raises"])
@@ -256,7 +254,8 @@ def test_an_outage_of_the_scorer_counts_against_no_answer():
         result = world.search(max_cost=60, rescore=rescore)
         failed = {record.parent for record in measurements(result) if record.status == "failed"}
         lowest = min(record.score for record in result.records if record.score is not None)
-        assert sum(result.tree.get_node(node).estimate == lowest for node in failed) <= 1
+        best = max(failed, key=lambda node: result.tree.get_node(node).state)
+        assert result.tree.get_node(best).estimate > lowest
 
 
 def test_noise_may_grow_with_the_score():

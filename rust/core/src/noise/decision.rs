@@ -17,15 +17,11 @@ const REPEATS_TO_LEARN: f64 = 4.0;
 /// Only the better answers may be noisy, so a search that has seen no noise checks a few leaders.
 const CHECKING_SHARE: f64 = 0.035;
 const MOST_CHECKS: f64 = 12.0;
-/// The share that is kept for the finalists, in a search of a hundred answers whose measurements
-/// cost a fifth as much. It grows with their price, and shrinks in a longer search.
+/// The share that is kept for the finalists.
 const RESERVE_SHARE: f64 = 0.08;
-const RESERVE_PRICE_POWER: f64 = 0.1;
-const RESERVE_LENGTH_POWER: f64 = 0.2;
 /// For its price, a measurement must be worth this many times an answer. The bar is high at first,
 /// since a leader may yet be overtaken.
 const EARLY_BAR: f64 = 2.0;
-const EARLY_BAR_PRICE_POWER: f64 = 0.5;
 /// However clear its lead, the winner gets this share of the reserve, to sharpen its estimate.
 const WINNER_SHARE: f64 = 0.15;
 /// The scores wanted of the winner, and of a leader that is far ahead of its parent or a node that
@@ -34,8 +30,6 @@ const WINNER_SCORES: f64 = 4.0;
 const TRUSTED_SCORES: f64 = 3.0;
 /// A node is often refined once it has this many children per score.
 const CHILDREN_PER_SCORE: f64 = 4.0;
-/// This many of the latest measurements are looked through for a tie to break.
-const TIES_REMEMBERED: usize = 8;
 /// Measurements that are free still take time.
 const MOST_PER_ANSWER: usize = 4;
 /// A problem that shares its limit measures with at most this part of its share.
@@ -85,10 +79,8 @@ impl Situation<'_> {
     /// With many calls at once, the noise may not have been probed before the end.
     fn reserve(&self, probes_owed: f64) -> f64 {
         let total = self.spent + self.left;
-        let share = RESERVE_SHARE * (5.0 * self.price).powf(RESERVE_PRICE_POWER);
         if total.is_finite() {
-            100.0 * share * (total / 100.0).powf(1.0 - RESERVE_LENGTH_POWER)
-                + probes_owed.min(self.answers_running.into()) * self.price
+            RESERVE_SHARE * total + probes_owed.min(self.answers_running.into()) * self.price
         } else {
             0.0
         }
@@ -146,11 +138,14 @@ impl Estimates {
     }
 
     /// The leader, while it may be one that often fails. Where some do, a last answer that could
-    /// not be tested must not take its place.
+    /// not be tested must not take its place. After it has raised, another shows that the scorer works.
     fn probation(&self, leader: NodeId, situation: &Situation) -> Option<NodeId> {
         let is_too_late = self.reliability.has_found_any()
             && situation.is_last_chance_for(Reliability::measurements_to_clear());
         let is_wanted = is_too_late || self.reliability.is_in_doubt(leader);
+        if is_wanted && self.reliability.awaits_control(leader) && situation.all_running() == 0.0 {
+            return self.ranked().take(CONTENDERS).find(|&node| situation.running(node).is_some());
+        }
         let has_room = situation.running(leader)? < CONFIRMING_AT_ONCE;
         (is_wanted && has_room && self.scores_expected(leader, situation) < MOST_SCORES)
             .then_some(leader)
@@ -182,18 +177,6 @@ impl Estimates {
             .then_some(node)
     }
 
-    /// A node that was measured of late, and would lead if the worse half of its scores were wild.
-    fn tie_break(&self, leader: NodeId, situation: &Situation) -> Option<NodeId> {
-        let (noise, best) = (self.noise?, self.merit(leader)?);
-        self.readings.nodes().iter().rev().take(TIES_REMEMBERED).copied().find(|&node| {
-            let scores = self.scores(node);
-            scores.len() == 2
-                && noise.summarise(scores).is_split
-                && scores[0].max(scores[1]) >= best
-                && situation.running(node) == Some(0.0)
-        })
-    }
-
     /// The node whose measurement is worth more than an answer, if there is noise.
     fn worthwhile(&self, leader: NodeId, situation: &Situation, is_final: bool) -> Option<NodeId> {
         if self.noise.is_none() || self.repeats() >= MOST_PER_ANSWER * (self.answers() + 4) {
@@ -212,16 +195,11 @@ impl Estimates {
         if is_owed || (scores < TRUSTED_SCORES && self.lineage.is_outlier(leader)) {
             return Some(leader);
         }
-        if let Some(node) = self.tie_break(leader, situation).or_else(|| self.favourite(situation))
-        {
+        if let Some(node) = self.favourite(situation) {
             return Some(node);
         }
         let (node, worth) = self.best_measurement(|node| situation.running(node), left / price)?;
-        let bar = if is_final {
-            FINAL_BAR
-        } else {
-            EARLY_BAR * (5.0 * price).powf(EARLY_BAR_PRICE_POWER)
-        };
+        let bar = if is_final { FINAL_BAR } else { EARLY_BAR };
         (worth / price > bar * self.answer_worth(leader, price)).then_some(node)
     }
 }

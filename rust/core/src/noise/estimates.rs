@@ -103,7 +103,6 @@ impl Estimates {
                 self.first.push(UNSCORED);
                 self.merit.push(UNSCORED);
                 if let Some(merit) = merit {
-                    self.reliability.count_first_score();
                     self.enter_score(tree, node, merit);
                 }
                 changed.push(node);

@@ -12,8 +12,7 @@ const RECENT_REPEATS: usize = 96;
 /// taken for an accident and left out. So a timing that was held up does not matter.
 const FAR_SCORE: f64 = 2.0;
 const WILD_SCORE: f64 = 4.0;
-/// The same for the change from one score to the next, in units of the median change.
-const FAR_CHANGE: f64 = 4.5;
+/// A change from one score to the next is left out beyond this many times the median change.
 const WILD_CHANGE: f64 = 8.0;
 
 #[derive(Default)]
@@ -67,7 +66,7 @@ impl Readings {
         let moves: Vec<f64> = recent.iter().copied().filter(|&change| change > 0.0).collect();
         let usual_move = median(&moves);
         let tame = recent.iter().map(|change| change / usual_move).filter(|&it| it < WILD_CHANGE);
-        let squares: f64 = tame.clone().map(|size| size.min(FAR_CHANGE).powi(2)).sum();
+        let squares: f64 = tame.clone().map(|size| size * size).sum();
         let ratio = (squares / tame.count() as f64).sqrt();
         Some(Noise {
             scale,
@@ -94,8 +93,6 @@ pub struct Summary {
     pub mean: f64,
     /// The sum of squared deviations from the mean, in units of the noise.
     pub scatter: f64,
-    /// Half of the scores are wild, and only another can tell which half.
-    pub is_split: bool,
 }
 
 impl Noise {
@@ -109,13 +106,14 @@ impl Noise {
         let centre = median(&scores);
         let offsets = || scores.iter().map(|score| (score - centre) / self.deviation);
         let (far, wild) = (FAR_SCORE * self.coarseness, WILD_SCORE * self.coarseness);
+        // If half of the scores are wild, nothing tells which half.
         let is_split = offsets().all(|offset| offset.abs() > wild);
         let kept = offsets().filter(|offset| is_split || offset.abs() <= wild);
         let kept = kept.map(|offset| offset.clamp(-far, far));
         let count = kept.clone().count() as f64;
         let shift = kept.clone().sum::<f64>() / count;
         let scatter = kept.map(|offset| (offset - shift).powi(2)).sum();
-        Summary { count, mean: centre + shift * self.deviation, scatter, is_split }
+        Summary { count, mean: centre + shift * self.deviation, scatter }
     }
 }
 

@@ -18,7 +18,7 @@ const CLEARED: f64 = -2.0;
 struct Record {
     successes: f64,
     failures: f64,
-    /// How many scores the search had when it last raised.
+    /// How many measurements of any node had worked when it last raised.
     raised_after: Option<u64>,
     is_unreliable: bool,
 }
@@ -36,8 +36,6 @@ pub struct Reliability {
     records: FxHashMap<NodeId, Record>,
     /// The sum of the records' own.
     background: (f64, f64),
-    /// Of any node, first scores included.
-    scores: u64,
     successes: u64,
     failures: u64,
     /// All nodes are judged afresh whenever the failures have grown by an eighth.
@@ -46,14 +44,10 @@ pub struct Reliability {
 }
 
 impl Reliability {
-    pub fn count_first_score(&mut self) {
-        self.scores += 1;
-    }
-
-    /// Whether the node has raised, and nothing has been scored since. The scorer may be down, so
+    /// Whether the node has raised, and no measurement has worked since. The scorer may be down, so
     /// raising again would say nothing of the node.
     pub fn awaits_control(&self, node: NodeId) -> bool {
-        self.records.get(&node).is_some_and(|record| record.raised_after == Some(self.scores))
+        self.records.get(&node).is_some_and(|record| record.raised_after == Some(self.successes))
     }
 
     /// Returns the nodes whose verdict has changed.
@@ -63,7 +57,6 @@ impl Reliability {
         if has_worked {
             record.successes += 1.0;
             self.successes += 1;
-            self.scores += 1;
         } else {
             record.failures += 1.0;
             self.failures += 1;
@@ -72,7 +65,7 @@ impl Reliability {
         self.background.0 += after.0 - before.0;
         self.background.1 += after.1 - before.1;
         if has_raised {
-            record.raised_after = Some(self.scores);
+            record.raised_after = Some(self.successes);
         }
         if self.failures == 0 || self.successes == 0 {
             return Vec::new();
