@@ -7,6 +7,7 @@ Every figure of ours comes from `tq.search`, with money counted in examples scor
 """
 
 import argparse
+import cProfile
 import json
 import math
 import random
@@ -114,20 +115,20 @@ def print_replays(folder: Path, runs: int) -> None:
 
 
 def print_speed() -> None:
-    """The time is all of the library's, so the core's is less."""
     rng = random.Random(0)
     ease = [rng.gauss(0, 1) for _ in range(10_000)]
-    start = time.process_time()
-    result: Any = tq.search(
-        lambda parent, context: tq.Outcome((parent or 0) + rng.gauss(-0.05, 0.1), None, 50),
-        score=lambda quality, example: tq.Outcome(quality, rng.gauss(quality + example, 1), 1),
-        examples=ease,
-        budget=1000,
-        seed=0,
-    )
-    seconds, count = time.process_time() - start, result.tree.measurements
+    with cProfile.Profile(time.process_time) as profile:
+        result: Any = tq.search(
+            lambda parent, context: tq.Outcome((parent or 0) + rng.gauss(-0.05, 0.1), None, 50),
+            score=lambda quality, example: tq.Outcome(quality, rng.gauss(quality + example, 1), 1),
+            examples=ease,
+            budget=1000,
+            seed=0,
+        )
+    in_core = (entry for entry in profile.getstats() if "treequest._core" in str(entry.code))
+    seconds, count = sum(entry.inlinetime for entry in in_core), result.tree.measurements
     print(f"{count:,} measurements of 1,000 answers on 10,000 examples:", end=" ")
-    print(f"{1e6 * seconds / count:.1f} µs each, through Python")
+    print(f"{1e6 * seconds / count:.1f} µs each in the core, with the profiler's own overhead")
 
 
 def main() -> None:

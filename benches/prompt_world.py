@@ -53,6 +53,20 @@ TASKS = {
     "16 rules, careless revisions, cost 5": Task(16, price=5, adopts=0.3, loses=0.35, errs=0.35),
     "24 uneven rules, 1,000 examples": Task(24, 1000, 20, most_needed=3, skew=1),
     "14 rules, rare hints, 100 examples": Task(14, 100, 20, most_needed=1, hints=0.3, harm=0.03),
+    # No constant was tuned on this one.
+    "20 rules, many wrong ones": Task(
+        20,
+        200,
+        15,
+        skew=0.5,
+        passes=0.8,
+        guesses=0.05,
+        hints=0.9,
+        adopts=0.6,
+        loses=0.1,
+        errs=0.3,
+        harm=0.04,
+    ),
 }
 
 

@@ -11,6 +11,7 @@ from statistics import fmean
 import pytest
 
 import treequest as tq
+from support import ROOT, run_examples
 from treequest import bench
 from treequest.calls.simulation import SimulatedWorkers
 from treequest.llm import arefiner, refiner
@@ -414,3 +415,9 @@ def test_any_finite_scores_give_finite_estimates():
 def test_bad_options_are_named(options, error, message):
     with pytest.raises(error, match=message):
         World().search(budget=5, **options)
+
+
+def test_the_page_runs(tmp_path):
+    assert "held-out examples, against 0.1 for the start" in run_examples(
+        ROOT / "docs/examples.md", tmp_path
+    )

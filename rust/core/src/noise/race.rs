@@ -92,8 +92,6 @@ impl Field<'_> {
 
     /// The node whose next example is worth more than `bar` times what answers gain for the money.
     fn worthwhile(&self, race: &mut Race, bar: f64) -> Option<NodeId> {
-        // While all scores are equal, more of them would settle nothing.
-        self.estimates.bounds.filter(|(lowest, highest)| lowest < highest)?;
         let mut ranked = self.estimates.ranked();
         let (leader, second) = (ranked.next()?, ranked.next()?);
         let (node, worth) = self.best_example(race, leader, second)?;
