@@ -53,7 +53,7 @@ def test_badly_behaved_candidates_cost_only_their_own_call(improve, server, proj
         "exit 0": (None, "before the evaluator printed a score"),
         "echo 0; echo crashed >&2; exit 1": (None, "bare number is no score"),
         "echo 0; exit 1": (None, "bare number is no score"),
-        "cost=103": (103, ""),
+        "cost=103 # \ud800": (103, ""),
     }
     printed = improve("--eval-timeout", 1, "--eval-memory", 50, replies=list(candidates))
     records = calls()

@@ -70,15 +70,16 @@ def test_apply_changes_all_or_nothing(repository, treequest, monkeypatch):
         patched.setattr(Path, "write_bytes", fill_the_disk)
         assert "disk is full" in treequest("apply", exit_code=1) and files_in() == before
     assert "no node 9" in treequest("apply", "--node", 9, exit_code=1)
-    treequest("apply", "--node", 2)
+    assert "No trial has confirmed" in treequest("apply", "--node", 2)
     assert Path("src/c.sh").read_text() == "c=29\n"
 
 
 @pytest.mark.parametrize("file", ["src", "src/*.sh", "**/?.sh", "."])
 def test_a_candidate_cannot_touch_the_evaluator(repository, server, file):
-    replies = [whole(**{name: "echo 0"}) for name in ("measure.sh", "../out.sh", "src/logo.png")]
+    names = ["measure.sh", "../out.sh", "src/logo.png", "src/tests/a.sh"]
+    replies = [whole(**{name: "echo 0"}) for name in names]
     printed = repository(file=file, replies=replies)
-    assert "Nothing beat" in printed and "(3 unscored)" in printed
+    assert "Nothing beat" in printed and "(4 unscored)" in printed
     assert "a=10" in server.prompts[0] and TOTAL not in server.prompts[0]
 
 

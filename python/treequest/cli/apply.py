@@ -28,9 +28,9 @@ def apply(node: int | None) -> None:
             f"there is no {own_folder / PATCH}. Run `treequest improve` here"
         )
     with errors_as_messages(ValueError, IndexError):
-        patch = (own_folder / PATCH).read_bytes()
+        patch = best = (own_folder / PATCH).read_bytes()
+        last_run = json.loads((own_folder / LAST_RUN).read_bytes())
         if node is not None:
-            last_run = json.loads((own_folder / LAST_RUN).read_bytes())
             state = load(last_run["checkpoint"], last_run["task"]).tree.get_node(node).state
             if not isinstance(state, Candidate) or state.rejection:
                 raise ValueError(f"node {node} has no patch. `treequest render` shows what it has")
@@ -49,6 +49,8 @@ def apply(node: int | None) -> None:
             echo(f"{'Added' if old[name] is None else 'Changed'} {name}")
     if not new:
         echo("Nothing to change: that is the original.")
+    elif patch != best or not last_run["is_confirmed"]:
+        echo("No trial has confirmed that this is better. Test it before you keep it.")
 
 
 def _read(name: str) -> bytes | None:

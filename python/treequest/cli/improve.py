@@ -147,7 +147,8 @@ def improve(
         )
         own_folder = scope.project.folder / OWN_FOLDER
         winner = done.verdict.winner
-        last_run = {"checkpoint": str(checkpoint.absolute()), "task": task}
+        last_run: dict[str, Any] = {"checkpoint": str(checkpoint.absolute()), "task": task}
+        last_run["is_confirmed"] = done.verdict.is_confirmed
         (own_folder / LAST_RUN).write_text(json.dumps(last_run))
         (own_folder / PATCH).write_bytes(winner.patch)
         if output and (name := scope.only_file):

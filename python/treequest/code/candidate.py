@@ -3,6 +3,7 @@
 import glob
 import hashlib
 import os
+import re
 import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -18,6 +19,8 @@ from treequest.code.source import decode, encode_like, locate
 from treequest.redaction import redact
 
 OWN_FOLDER = ".treequest"
+# Test runners find these without being told to, so they are part of the evaluator.
+_TEST = re.compile(r"(^|[/_.])(tests?|__tests__|spec|conftest|pytest)([/_.]|$)")
 Files = dict[str, bytes | None]
 """By their paths from the project's folder. `None` is a file that is deleted."""
 
@@ -53,8 +56,8 @@ def patch_text(patch: bytes) -> str:
 class Scope:
     """A project as it was at the start, and the part of it that candidates may change.
 
-    `paths` are files, folders and globs. Of the last two, only text files count, and not those
-    that git ignores, that hold a key, or that `protect` names.
+    `paths` are files, folders and globs. Of the last two, only text files count, and not tests,
+    nor those that git ignores, that hold a key, or that `protect` names.
     """
 
     def __init__(
@@ -110,7 +113,10 @@ class Scope:
     def _covers(self, name: str) -> bool:
         path = self.project.folder / name
         return name in self.named or (
-            any(_matches(name, pattern) for pattern in self.paths)
+            any(
+                _matches(name, given) and (_TEST.search(given) or not _TEST.search(name))
+                for given in self.paths
+            )
             and self.project.may_change(name)
             and self._protected.isdisjoint([path, *path.parents])
         )

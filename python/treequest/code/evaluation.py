@@ -162,7 +162,7 @@ def _check_has_no_score(run: Run) -> None:
     for output in (run.stdout, run.stderr):
         lines = _plain(output).split("\n")[-_LINES_AFTER_A_SCORE - 1 :]
         for line in map(str.strip, lines):
-            if _looks_like_a_score(line):
+            if _looks_like_a_score(line) and re.search(r"\d", line):
                 raise ValueError(
                     f"The line {line[:200]!r} looks like a score. That must be the last line, "
                     f"and {SCORE_FORMAT}. If only the exit code counts, use --test."

@@ -42,7 +42,9 @@ class Command:
         return self.option == "--validate"
 
     def read(self, run: Run, must_succeed: bool = False) -> Evaluation:
-        if self.option in ("--test", "--time"):
+        if self.option in ("--test", "--time", "--profile") or (
+            self.sees_hidden_files and run.exit_code
+        ):
             return read_test(run)
         return read_evaluation(run, must_succeed)
 

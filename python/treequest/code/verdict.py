@@ -60,7 +60,7 @@ def check_original(evaluator: Evaluator, trust: bool) -> None:
     for command, run in runs.items():
         if command.option != "--profile":
             _check_command(evaluator, command, run, trust)
-        elif run.exit_code or run.stopped:
+        elif first.score is not None and command.read(run).score is None:
             raise _cannot_score(command, ending_of(run))
 
 
@@ -76,7 +76,11 @@ def _check_command(evaluator: Evaluator, command: Command, run: Run, trust: bool
     broken = command.read(broken_run, must_succeed=not run.exit_code)
     says_the_same = _gist(run) == _gist(broken_run)
     if original.score is None and _cannot_run(evaluator, run, says_the_same):
-        raise _cannot_score(command, original.text)
+        remedy = (
+            "If it reached a limit, --eval-timeout and --eval-memory raise those. "
+            "If the fault is in the files to improve, add --trust-evaluator"
+        )
+        raise _cannot_score(command, f"{original.text}\n\n{remedy}")
     if broken.score is None:
         return
     if original.score is None or original.solved or broken.solved:
@@ -124,8 +128,6 @@ def _quoted(command: Command) -> str:
 def _cannot_score(command: Command, output: str) -> EvaluatorError:
     return EvaluatorError(
         f"{_quoted(command)} cannot score your files, so no model was called. It said:\n{output}"
-        "\n\nIf it reached a limit, --eval-timeout and --eval-memory raise those. "
-        "If the fault is in the files to improve, add --trust-evaluator"
     )
 
 
