@@ -26,9 +26,11 @@ assert len(sqlparse.split("select 1; select ';'")) == 2
 assert sqlparse.parse("select f(a) as b")[0].tokens[-1].get_alias() == "b"
 """
 BENCH = """
-import sqlparse
+import sqlparse, time
+start = time.process_time()
 for n in range(30):
     sqlparse.parse(f"select a{n}, max(b), c + 1 from t join u on t.id = u.id where d = 'x';" * 8)
+print(time.process_time() - start)
 """
 # Its digest depends on every token, so a faster parser must give the very same trees.
 COMPARE = """
@@ -136,7 +138,8 @@ def speed_up_sqlparse(folder: Path, wheel: Path) -> None:
         sound = [one for one in IDEAS[: IDEAS.index(idea)] if one in SOUND and one[2] not in prompt]
         return "".join(edit(*one) for one in [*sound, idea])
 
-    options = ["--test", "python check.py", "--time", "python bench.py", "--hide", "hidden"]
+    options = ["--test", "python check.py", "--eval", "python bench.py", "--minimize"]
+    options += ["--hide", "hidden"]
     options += ["--validate", "PYTHONPATH=. python hidden/compare.py"]
     options += ["--profile", "python -m cProfile -s tottime bench.py"]
     improve(folder, answer, "sqlparse/", *options, "--budget", str(len(IDEAS)))
