@@ -255,6 +255,14 @@ def test_a_dataset_loads_with_its_names_and_no_pickle(tmp_path):
         tq.load_results(path, task="third")
 
 
+def test_a_record_that_was_pickled_with_fewer_fields_opens():
+    record = tq.search(lambda parent: ("an answer", 0.5), budget=1).records[0]
+    _, fields = record.__getstate__()
+    earlier = object.__new__(tq.CallRecord)
+    earlier.__setstate__((None, {name: fields[name] for name in list(fields)[:17]}))
+    assert earlier == record
+
+
 def test_a_long_answer_loads_as_plain_text(tmp_path):
     long = "a line\n" * 2000
     tq.search_many({"a": lambda parent: (long, 0.5)}, budget=2, checkpoint=tmp_path / "run.db")

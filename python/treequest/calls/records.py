@@ -66,6 +66,11 @@ class CallRecord:
     example: int | None
     """The place of its example in `examples`, or for the action "holdout" in `holdout`."""
 
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        # A pickle from an earlier release lacks the later fields.
+        for field in fields(self):
+            setattr(self, field.name, state[1].get(field.name))
+
 
 class Records(Sequence[CallRecord]):
     """The calls of a search, in the order that they started. Each is built when it is read.

@@ -152,7 +152,9 @@ def arms_of(dataset: DatasetResult[Any, Any]) -> Arms:
 
 
 def describe_run(dataset: DatasetResult[Any, Any]) -> list[str]:
-    lines = [f"{', '.join(call_facts(_summary(dataset)))}; stopped by {dataset.stop_reason}"]
+    lines = [", ".join(call_facts(_summary(dataset)))]
+    if dataset.stop_reason:
+        lines[0] += f"; stopped by {dataset.stop_reason}"
     if dataset.errors:
         lines.append(f"{len(dataset.errors):,} kept failing; see `errors`")
     return lines

@@ -65,7 +65,8 @@ def name_of(search: FollowedSearch) -> Any:
     with suppress(KeyError, ValueError, SyntaxError):
         name = ast.literal_eval(search.about["name"])
     if "arm" in search.about:
-        return Entry(*search.about["arm"], name)
+        algorithm, seed = search.about["arm"]
+        return Entry(algorithm, seed, name)
     return name
 
 

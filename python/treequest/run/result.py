@@ -88,7 +88,9 @@ class SearchResult(Generic[NodeStateT]):
         return [] if best is None else [it.state for it in best.path()[1:] if it.state is not None]
 
 
-def result_of(state: Any, tree: Tree[Any], reason: Any, is_running: bool = False) -> Any:
+def result_of(
+    state: Any, tree: Tree[Any], reason: Any, is_running: bool = False
+) -> SearchResult[Any]:
     """A `SearchResult` as far as the tree tells, which is without its algorithm."""
     summary = Summary(tree, is_running=is_running)
     best = tree.best()
