@@ -29,13 +29,17 @@ def test_code_against_tests(project, server):
 
 
 def test_the_readme(project, server):
-    def priced(text):
-        response = reply(text)
-        response.body["usage"]["cost"] = 0.125
+    answers = iter(["def seconds(text): return 45", SECONDS])
+
+    def priced(request):
+        # Under a cap, a small request first finds the price of a model that has none.
+        response = reply(next(answers) if "duration" in server.prompts[-1] else "1 2 3")
+        response.body["usage"]["cost"] = 2**-10
         return response
 
-    server.will_send(priced("def seconds(text): return 45"), priced(SECONDS))
-    assert run_examples(ROOT / "README.md", project) == f"{SECONDS} 0.25\n"
+    server.answer = priced
+    printed = run_examples(ROOT / "README.md", project)
+    assert printed == f"{SECONDS} {len(server.requests) * 2**-10}\n"
 
 
 def test_speed_up_a_repository(treequest, server):

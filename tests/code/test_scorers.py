@@ -124,11 +124,12 @@ def test_a_broken_test_is_refused_at_once():
         UnitTestScorer(["pass", "assert f(1 == 2"])
 
 
-def test_a_changed_test_is_noticed_without_running_anything(project):
+def test_a_changed_test_is_noticed_by_the_scorers_settings(project):
     def search(*tests):
         score = UnitTestScorer(tests)
         return tq.search(lambda parent: "one = 1", score=score, budget=1, checkpoint="a.db", task=1)
 
     assert search("assert one").best_score == 1
-    assert len(search("assert one").records) == 1
-    assert search("assert one", "assert not one").best_score == 0.5
+    result = search("assert one", "assert not one")
+    assert result.best_score == 0.5
+    assert "check" not in {record.action for record in result.records}

@@ -17,7 +17,7 @@ from treequest.code.verdict import Entrant, final_trial
 from treequest.redaction import redact_message
 from treequest.run import Report, SearchResult, search
 from treequest.run.stages import Stages
-from treequest.store.database import Stream
+from treequest.store.entries import Stream
 from treequest.store.following import Follower, read_search
 
 
