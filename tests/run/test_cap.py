@@ -12,7 +12,7 @@ from run.outside_bill import Provider
 from treequest.llm import ModelError, ScorerError
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", [*range(60), 415, 447, 546])
 def test_the_bill_is_never_above_the_cap(seed):
     pick = random.Random(seed).choice
     provider = Provider(
@@ -27,8 +27,9 @@ def test_the_bill_is_never_above_the_cap(seed):
         ignores_limits=pick([False, False, True]),
         tells_prices=pick([True, True, False]),
     )
-    # Room for the request that finds out a price.
-    cap = pick([0.5, 3, 12, 30]) * provider.mean_cost + 0.005 * (not provider.tells_prices)
+    # Nothing bounds the requests that find out a price, so the cap has room for them.
+    probes = 0 if provider.tells_prices else 0.004 * (provider.input_price + 1)
+    cap = pick([0.5, 3, 12, 30]) * provider.mean_cost + probes
     options = {"max_cost": cap, "concurrency": pick([1, 4, 32]), "timeout": pick([None, None, 1.5])}
     is_judged = pick([False, True])
     generators = {size: provider.refiner("Write. " * int(size), is_judged) for size in ("1", "900")}

@@ -58,6 +58,8 @@ _NO_LONGER_AT_ONCE = 1.0
 # A long prompt and a full reply, so that each bounds its own price closely.
 _PROBE = "Ignore these letters: " + "a b c d " * 64 + "\nCount from 1 to 100."
 _PROBE_LIMIT = 32
+# In dollars, at $150 for a million tokens of input and $600 for a million of output.
+_MOST_FOR_A_PROBE = 0.1
 # Not the global generator, which a user may have seeded.
 _chance = random.SystemRandom()
 
@@ -104,6 +106,7 @@ class Exchange:
 
     schema_name: str | None = None
     schema_format: dict[str, Any] | None = None
+    _has_lost_a_bill = False
 
     def __init__(self, model: "ChatModel", system: str | None) -> None:
         self._model = model
@@ -219,7 +222,16 @@ class Exchange:
             probe.schema_format = None
             # An option such as a budget for thinking could rule out so short a reply.
             probe._options = {}
-            await probe._ask([_PROBE])
+            payer = self._payer
+            held = min(payer.left, _MOST_FOR_A_PROBE)
+            payer.hold(held)
+            try:
+                await probe._ask([_PROBE])
+            finally:
+                if probe._has_lost_a_bill:
+                    payer.need(0.0)
+                else:
+                    payer.hold(-held)
         self._memory.tariff.is_probed = True
 
     async def _request(
@@ -249,6 +261,7 @@ class Exchange:
         if usage.calls:
             charge(usage, self._payer)
             self._memory.tariff.learn_price(completion)
+        self._has_lost_a_bill |= may_be_billed and isinstance(reading, Failure)
         if hold and not (may_be_billed and usage.cost is None):
             payer.hold(-hold.amount)
         return sent, response, reading
