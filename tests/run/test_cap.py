@@ -12,7 +12,7 @@ from run.outside_bill import Provider
 from treequest.llm import ModelError, ScorerError
 
 
-@pytest.mark.parametrize("seed", [*range(60), 415, 447, 546])
+@pytest.mark.parametrize("seed", [*range(60), 415, 447, 546, 679])
 def test_the_bill_is_never_above_the_cap(seed):
     pick = random.Random(seed).choice
     provider = Provider(

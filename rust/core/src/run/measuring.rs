@@ -70,9 +70,10 @@ impl Run {
 
     /// A problem to pass to `measure`. Ask until there is none, and only then `choose`.
     pub fn next_to_review(&mut self) -> Option<usize> {
-        // Every problem gets its first call before any is measured.
-        let has_had_round =
-            || self.problems.len() == 1 || self.gate.total().used() as usize >= self.problems.len();
+        // Every problem gets its first call before any is measured. Refused ones count, since a
+        // problem that is too dear never gets another, and one that is held up would wait for ever.
+        let started = || (self.gate.total().used() + self.gate.total().refused) as usize;
+        let has_had_round = || self.problems.len() == 1 || started() >= self.problems.len();
         let has_room = || self.gate.has_room() || self.gate.has_room_to_score();
         if self.reviews.due.is_empty() || !has_room() || !has_had_round() {
             return None;
