@@ -223,15 +223,17 @@ class Exchange:
             # An option such as a budget for thinking could rule out so short a reply.
             probe._options = {}
             payer = self._payer
+            spent = payer.usage.known_cost
             held = min(payer.left, _MOST_FOR_A_PROBE)
             payer.hold(held)
             try:
                 await probe._ask([_PROBE])
             finally:
                 if probe._has_lost_a_bill:
+                    # Only what a retry has reported is released.
+                    held = min(held, payer.usage.known_cost - spent)
                     payer.need(0.0)
-                else:
-                    payer.hold(-held)
+                payer.hold(-held)
         self._memory.tariff.is_probed = True
 
     async def _request(
