@@ -180,7 +180,8 @@ def test_one_reply_with_no_usage_does_not_stop_a_priced_search(server, model):
     server.will_send("one", Raw({**reply("two").body, "usage": None}))
     result = tq.search(refiner(model, TASK, len), max_cost=24)
     assert (result.stop_reason, result.unreported_cost >= 1.2) == ("max_cost", True)
-    assert 15 <= len(server.requests) <= 20
+    assert len(server.requests) >= 5
+    assert 0.85 * 24 <= result.cost + result.unreported_cost <= 24
 
 
 def test_a_cut_off_answer_is_scored_and_marked(server, model):
