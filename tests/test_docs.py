@@ -67,8 +67,9 @@ assert_type(tq.top_k(state, algo, 1), list[tuple[Draft, float]])
 assert_type(tq.search(generate, budget=1).best_state, Draft | None)
 assert_type(tq.search({"a": generate}, budget=1).best_path, list[Draft])
 assert_type(tq.search(priced, budget=1).best_state, Draft | None)
+tq.search(lambda parent, context: "an answer", score=len, budget=1)
 algo.tell(state, "id", ("not a draft", 0.5))  # type: ignore[arg-type]
-tq.search(generate, budgets=1)  # type: ignore[call-arg]
+tq.search(generate, budgets=1)  # type: ignore[call-overload]
 """)
     command = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent", "typed.py"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

@@ -194,6 +194,12 @@ def test_a_malformed_score_stops_the_search_and_keeps_the_answer(stored):
     assert tq.search(never, score=share, budget=1, **stored).best_state == "answer 0"
 
 
+def test_a_proposal_that_states_a_score_is_an_error_and_is_kept():
+    with pytest.raises(TypeError, match="returns only its answer") as caught:
+        tq.search(lambda parent: tq.Outcome("answer 3", 1.0), score=share, budget=5)
+    assert (caught.value.search_result.calls, caught.value.search_result.best_score) == (1, 0.3)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -17,8 +17,6 @@ class Feedback(NamedTuple):
     """By default, what the scorer's models reported."""
     metrics: Mapping[str, float] | None = None
     notes: Mapping[str, Any] | None = None
-    solves: bool = False
-    """No other answer is needed, whatever the score. It ends the search as `target_score` does."""
 
 
 def read_feedback(returned: Any, answer: Any) -> Feedback:

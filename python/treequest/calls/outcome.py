@@ -86,7 +86,10 @@ def make_receipt(
         if notes is not None or meter.notes:
             notes = _notes_text({**(meter.notes or {}), **_named("notes", notes or {})})
         metrics = None if metrics is None else _metrics_text(metrics)
-        tokens_in, tokens_out = max(int(usage.input_tokens), 0), max(int(usage.output_tokens), 0)
+        tokens_in = tokens_out = 0
+        if usage is not NO_USAGE:
+            tokens_in = max(int(usage.input_tokens), 0)
+            tokens_out = max(int(usage.output_tokens), 0)
     except (TypeError, ValueError, OverflowError, RecursionError) as problem:
         raise InvalidResultError(str(problem)) from None
     return Receipt(cost, is_partial, tokens_in, tokens_out, error, answer, metrics, notes)

@@ -57,7 +57,7 @@ class Runner:
     ) -> None:
         """`make_room` raises unless the checkpoint can keep the replies of so many calls."""
         self._make_room = make_room
-        self._stop_asked = stop or threading.Event()
+        self._stop_asked = stop
         self._driver, self._workers, self._limits = driver, workers, driver.limits
         timeout, grace = self._limits.timeout, self._limits.grace
         self._timeouts = Timeouts(timeout, grace, workers) if timeout < math.inf else None
@@ -120,6 +120,7 @@ class Runner:
     def _steps(self) -> Iterator[float | Awaitable[Any]]:
         """Yields how long to wait for a waking, or something that a callback wants awaited."""
         driver, arrivals, clock = self._driver, self._workers.arrivals, self._workers.now
+        stop_asked = self._stop_asked
         while True:
             try:
                 now = clock()
@@ -132,7 +133,7 @@ class Runner:
                     now = clock()
                 if driver.on_progress:
                     driver.on_progress()
-                if self._signals or now >= self._deadline or self._stop_asked.is_set():
+                if self._signals or now >= self._deadline or (stop_asked and stop_asked.is_set()):
                     self._stop(None)
                 self._launch(now)
                 if not arrivals:
@@ -336,7 +337,7 @@ class Runner:
     def _cause(self) -> str | None:
         if isinstance(self._error, Exception):
             return "error"
-        if self._error or self._signals or self._stop_asked.is_set():
+        if self._error or self._signals or (self._stop_asked and self._stop_asked.is_set()):
             return "interrupted"
         return None
 

@@ -54,6 +54,8 @@ class SearchDriver(Driver):
         self.share_calls()
         for index, problem in enumerate(problems):
             self._add_problem(index, problem)
+        self._is_observed = bool(checkpoint or self._adapters or self._on_result)
+        """Whether a result goes anywhere but into the core."""
 
     def share_calls(self) -> None:
         """Tells the core how to divide the calls between the problems. By default, in turn."""
@@ -111,8 +113,10 @@ class SearchDriver(Driver):
                 if action in problem.functions.read_context:
                     function = partial(function, context=self._context(problem, ticket))
             elif role == "first":
-                state = problem.waiting[subject].state
-                function = problem.functions.scorer(role, problem.waiting[subject].action)
+                answer = problem.waiting[subject]
+                state = answer.state
+                stages = problem.functions.stages.get(answer.action)
+                function = stages.score if stages else problem.functions.scorer(role, answer.action)
             else:
                 self._announce_retirement(index)
                 function = problem.functions.scorer(role, problem.tree.get_node(subject).action)
@@ -170,7 +174,7 @@ class SearchDriver(Driver):
             result = result.state, result.score
         else:
             receipt = None if call.usage is NO_USAGE and not call.notes else make_receipt(call)
-        if not (problem.writer or self._adapters or self._on_result):
+        if not self._is_observed:
             self.run.answer(call.ticket, result, receipt, call.seconds, now)
             return
         trial_id = self._trial_id(call)
@@ -184,31 +188,36 @@ class SearchDriver(Driver):
     def _store_answer(self, call: Call, problem: Problem, now: float) -> None:
         """The runner commits it before its scorer starts."""
         state = call.result
-        stated: tuple[Any, ...] = (None, None, None)
-        if isinstance(state, Outcome):
-            if state.score is not None:
-                raise ResultTypeError(
-                    "with score=, a generator returns only its answer, or Outcome(answer, None, "
-                    f"cost), but this one has the score {state.score!r:.80}"
-                )
-            stated = state.cost, state.metrics, state.notes
+        receipt = stated_score = None
+        if type(state) is not str and isinstance(state, Outcome):
+            receipt = state._receipt(call)
+            stated_score = state.score
             state = state.state
+        elif call.usage is not NO_USAGE or call.notes:
+            receipt = make_receipt(call)
         if state is None:
             raise ResultTypeError("with score=, a generator must return its answer, not None")
-        receipt = make_receipt(call, *stated, answer=state_text(state))
-        number, trial_id = self.run.identify(call.ticket)
-        if adapter := self._adapters.get(call.problem):
-            trial_id = adapter.trials[call.ticket].trial_id
-        answer = WaitingAnswer(state, call.action, trial_id or "", _cost(receipt))
+        trial_id = self._trial_id(call) if self._is_observed else ""
+        answer = WaitingAnswer(state, call.action, trial_id, _cost(receipt) if receipt else 0.0)
         if problem.writer:
-            problem.writer.keep_waiting(number, answer, problem.tree)
-        self.run.end(call.ticket, "waiting", receipt, call.seconds, now)
-        problem.waiting[number] = answer
-        if adapter:
+            problem.writer.keep_waiting(self.run.identify(call.ticket)[0], answer, problem.tree)
+        text = state if type(state) is str else state_text(state)
+        problem.waiting[self.run.store(call.ticket, text, receipt, call.seconds, now)] = answer
+        if self._adapters and (adapter := self._adapters.get(call.problem)):
             adapter.release(call.ticket)
+        if stated_score is not None:
+            raise TypeError(
+                "with score=, a generator returns only its answer, or Outcome(answer, None, cost), "
+                f"but this one has the score {stated_score!r:.80}"
+            )
 
     def _enter_first_score(self, call: Call, problem: Problem, now: float) -> None:
         state, action, trial_id, cost = problem.waiting[call.subject]
+        is_bare = type(call.result) is float and call.usage is NO_USAGE and not call.notes
+        if is_bare and not (self._is_observed or problem.functions.revises_states):
+            self.run.answer(call.ticket, (state, call.result), _FREE, call.seconds, now)
+            del problem.waiting[call.subject]
+            return
         feedback = read_feedback(call.result, state)
         receipt = _scoring_receipt(call, feedback)
         stages = problem.functions.stages_of(action)
@@ -216,8 +225,6 @@ class SearchDriver(Driver):
             state = stages.with_feedback(state, _NO_VERDICT if problem.examples else feedback)
         self._add_node(call, trial_id, (state, feedback.score), receipt, now)
         del problem.waiting[call.subject]
-        if feedback.solves:
-            self.run.set_solved(call.problem)
         if self._on_result:
             cost += _cost(receipt)
             report = Report(state, feedback.score, action, cost, trial_id, problem.name, feedback)
@@ -238,8 +245,6 @@ class SearchDriver(Driver):
         self.run.answer(call.ticket, (True, feedback.score), receipt, call.seconds, now)
         if revised is not None:
             node.state = revised
-        if feedback.solves:
-            self.run.set_solved(call.problem)
 
     def _add_node(
         self, call: Call, trial_id: str, result: Any, receipt: Receipt | None, now: float

@@ -2,14 +2,14 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
-from typing import Any, TypeAlias, Unpack, cast
+from typing import Any, TypeAlias, TypeVar, Unpack, cast, overload
 
 from treequest import _core
 from treequest.calls.outcome import Outcome
 from treequest.calls.workers import Workers
 from treequest.errors import CheckpointError
 from treequest.run.driver import SearchDriver
-from treequest.run.options import Options, SearchOptions, check_generators
+from treequest.run.options import Generator, Options, Scorer, SearchOptions, check_generators
 from treequest.run.problem import Problem
 from treequest.run.result import SearchResult, StopReason
 from treequest.run.session import Session
@@ -17,17 +17,24 @@ from treequest.store.checkpoint import Checkpoint
 from treequest.types import NodeStateT
 
 Result: TypeAlias = tuple[NodeStateT, float | None] | Outcome[NodeStateT]
-# The parent's type is left open, so that the result alone decides the type of the states.
-GenerateFn: TypeAlias = Callable[[Any], Result[NodeStateT] | Awaitable[Result[NodeStateT]]]
+# The parameters are left open, so that the result alone decides the type of the states.
+GenerateFn: TypeAlias = Callable[..., Result[NodeStateT] | Awaitable[Result[NodeStateT]]]
+_FunctionT = TypeVar("_FunctionT")
+Actions: TypeAlias = _FunctionT | Mapping[str, _FunctionT]
 
 # The searches with no key that this process has run to their end, with their limits.
 _finished_keyless: set[tuple[object, ...]] = set()
 
 
+@overload
 def search(
-    generate: GenerateFn[NodeStateT] | Mapping[str, GenerateFn[NodeStateT]],
-    **options: Unpack[SearchOptions],
-) -> SearchResult[NodeStateT]:
+    generate: Actions[GenerateFn[NodeStateT]], **options: Unpack[SearchOptions]
+) -> SearchResult[NodeStateT]: ...
+@overload
+def search(
+    generate: Actions[Generator], *, score: Scorer, **options: Unpack[SearchOptions]
+) -> SearchResult[Any]: ...
+def search(generate: Actions[Generator], **options: Any) -> SearchResult[Any]:
     """Runs a search, and returns its best answer.
 
     Any exception that leaves, `KeyboardInterrupt` too, has the work so far as `search_result`.
@@ -76,14 +83,19 @@ def search(
         progress: whether to show a bar. By default, only on a terminal or in a notebook.
         on_result: called with a `Report` after each result has been stored. It may be async.
     """
-    result: SearchResult[NodeStateT] = open_search("search", generate, options).run()
+    result: SearchResult[Any] = open_search("search", generate, options).run()
     return result
 
 
+@overload
 async def asearch(
-    generate: GenerateFn[NodeStateT] | Mapping[str, GenerateFn[NodeStateT]],
-    **options: Unpack[SearchOptions],
-) -> SearchResult[NodeStateT]:
+    generate: Actions[GenerateFn[NodeStateT]], **options: Unpack[SearchOptions]
+) -> SearchResult[NodeStateT]: ...
+@overload
+async def asearch(
+    generate: Actions[Generator], *, score: Scorer, **options: Unpack[SearchOptions]
+) -> SearchResult[Any]: ...
+async def asearch(generate: Actions[Generator], **options: Any) -> SearchResult[Any]:
     """As `search`. Async generators run on the caller's event loop, and plain ones on threads.
 
     >>> import asyncio, treequest as tq
@@ -92,13 +104,13 @@ async def asearch(
     >>> asyncio.run(tq.asearch(generate, budget=20, concurrency=4)).calls
     20
     """
-    result: SearchResult[NodeStateT] = await open_search("asearch", generate, options).arun()
+    result: SearchResult[Any] = await open_search("asearch", generate, options).arun()
     return result
 
 
 def open_search(function: str, generate: Any, given: Mapping[str, Any]) -> Session:
     """Checks every argument."""
-    options = Options.check(function, given, SearchOptions.__annotations__)
+    options = Options.check(function, given, [*SearchOptions.__annotations__, "score"])
     generators = check_generators(generate)
     if options.limits.is_endless:
         raise ValueError("give a budget, a time_limit or a max_cost, so that the search ends")

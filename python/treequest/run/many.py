@@ -17,7 +17,7 @@ from treequest.calls.workers import Workers
 from treequest.redaction import error_text, scrub
 from treequest.run.dataset import DatasetResult, NameT
 from treequest.run.driver import SearchDriver
-from treequest.run.entry import GenerateFn
+from treequest.run.entry import Actions, GenerateFn
 from treequest.run.options import Options, RunOptions, Scorer, check_algorithm, check_generators
 from treequest.run.problem import Problem
 from treequest.run.result import StopReason
@@ -25,7 +25,7 @@ from treequest.run.session import Session
 from treequest.store.checkpoint import Checkpoint
 from treequest.types import NodeStateT
 
-Problems: TypeAlias = Mapping[NameT, GenerateFn[NodeStateT] | Mapping[str, GenerateFn[NodeStateT]]]
+Problems: TypeAlias = Mapping[NameT, Actions[GenerateFn[NodeStateT]]]
 
 # Problems that shared a seed would all make the same random choices.
 SEED_STEP = 2**32

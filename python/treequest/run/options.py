@@ -48,7 +48,6 @@ class RunOptions(TypedDict, total=False):
 
 
 class SearchOptions(RunOptions, total=False):
-    score: Scorer | None
     examples: Iterable[Any] | None
     holdout: Iterable[Any] | None
     root_state: Any

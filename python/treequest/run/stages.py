@@ -56,6 +56,7 @@ class Functions:
         self.proposers = dict(generators)
         self.proposers.update({action: own.propose for action, own in self.stages.items()})
         self.read_context = {action for action in generators if self._reads_context(action)}
+        self.revises_states = any(stages.with_feedback for stages in self.stages.values())
         self.first_stages = next(iter(self.stages.values()), None)
         """For a start, and for the answers of an action that is gone."""
         self.rescore = _choose_rescore(

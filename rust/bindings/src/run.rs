@@ -144,13 +144,6 @@ impl Run {
         Ok(self.run.problems()[problem].running > 0)
     }
 
-    /// Ends a problem as if it had reached its target.
-    fn set_solved(&mut self, problem: usize) -> PyResult<()> {
-        self.problem(problem)?;
-        self.run.set_solved(problem);
-        Ok(())
-    }
-
     fn keeps_failing(&self, problem: usize) -> PyResult<bool> {
         self.problem(problem)?;
         Ok(self.run.problems()[problem].keeps_failing())
@@ -367,6 +360,23 @@ impl Run {
         let (status, receipt) = (CallStatus::of_answer(score), receipt_from(receipt, seconds)?);
         let ending = Ending { status, score, node, receipt, refusal: None };
         self.enter(result.py(), ticket, ending, Some(&answer.state), now).map(|()| score)
+    }
+
+    /// Ends a proposal whose answer now waits for the scorer, and returns the call's number.
+    fn store(
+        &mut self,
+        ticket: Ticket,
+        text: &Bound<'_, PyString>,
+        receipt: Option<&Bound<'_, PyAny>>,
+        seconds: Option<f64>,
+        now: f64,
+    ) -> PyResult<u32> {
+        let (call, mut receipt) = (self.started(ticket)?.call, receipt_from(receipt, seconds)?);
+        receipt.details.get_or_insert_default().answer =
+            Some(text.to_string_lossy().into_owned().into());
+        let status = CallStatus::Waiting;
+        let ending = Ending { status, score: None, node: None, receipt, refusal: None };
+        self.enter(text.py(), ticket, ending, None, now).map(|()| call.0)
     }
 
     /// Ends a call that gave no node. `retry_after`, even zero, slows its action down.

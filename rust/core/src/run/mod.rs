@@ -134,13 +134,6 @@ impl Run {
         Ok(self.problems.len() - 1)
     }
 
-    /// Its scorer has said that no other answer is needed.
-    pub fn set_solved(&mut self, index: usize) {
-        let problem = &mut self.problems[index];
-        (problem.is_solved, problem.goal.target_score) = (true, None);
-        self.choice.refresh(index, problem);
-    }
-
     /// The problem that should start a call now, if any may.
     pub fn choose(&mut self, now: f64) -> Option<usize> {
         if !self.gate.has_room() || self.gate.limit_reached(now).is_some() {

@@ -118,7 +118,7 @@ impl Problem {
     /// Looks at the whole tree, whose scores may have changed.
     pub fn find_target(&mut self, engine: &mut Engine) {
         let best = engine.best(engine.mark(), 1).first().map(|&(_, score)| score);
-        self.is_solved &= self.goal.target_score.is_none();
+        self.is_solved = false;
         self.check_target(engine, best);
     }
 
