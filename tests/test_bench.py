@@ -35,6 +35,11 @@ def test_curves_and_calls_to_a_target():
     assert doubled["mine", "sequential"].mean[-1] < 0.5
 
 
+def test_a_target_that_is_lost_again_was_not_reached():
+    curve = bench.Curve("noisy", "hill", [0.2, 0.6, 0.4, 0.5, 0.7], [0] * 5, 0, None)
+    assert [curve.calls_to(target) for target in (0.1, 0.5, 0.6, 0.8)] == [1, 4, 5, None]
+
+
 def test_the_band_is_that_of_the_mean():
     task = bench.Task(lambda rng: lambda parent: ("x", rng.random()))
     curve = bench.compare(["repeated"], {"uniform": task}, budget=3, seeds=1200)[

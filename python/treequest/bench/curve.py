@@ -42,13 +42,15 @@ class Curve:
         return self.money / len(self.mean) if self.money else 1
 
     def calls_to(self, target: float) -> int | None:
-        """The calls after which the mean best score reaches `target`, if it does.
+        """The calls after which the mean best score reaches `target` for good, if it does.
 
         In a comparison by money, each equal part of the money counts as a call.
         """
         least = self.sign * target - 1e-12 * abs(target)
-        reached = (calls for calls, mean in enumerate(self.mean, 1) if self.sign * mean >= least)
-        return next(reached, None)
+        # A noisy search's mean can fall again, and touching the target by luck is no saving.
+        short = (calls for calls, mean in enumerate(self.mean, 1) if self.sign * mean < least)
+        last_short = max(short, default=0)
+        return last_short + 1 if last_short < len(self.mean) else None
 
     def cost_to(self, target: float) -> float | None:
         """The money after which the mean best score reaches `target`, if it does."""
