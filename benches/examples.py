@@ -11,7 +11,6 @@ import cProfile
 import json
 import math
 import random
-import time
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -117,7 +116,7 @@ def print_replays(folder: Path, runs: int) -> None:
 def print_speed() -> None:
     rng = random.Random(0)
     ease = [rng.gauss(0, 1) for _ in range(10_000)]
-    with cProfile.Profile(time.process_time) as profile:
+    with cProfile.Profile() as profile:
         result: Any = tq.search(
             lambda parent, context: tq.Outcome((parent or 0) + rng.gauss(-0.05, 0.1), None, 50),
             score=lambda quality, example: tq.Outcome(quality, rng.gauss(quality + example, 1), 1),

@@ -13,6 +13,7 @@ PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 NEED_A_SERVER = {
     *("README.md", "code.md", "models.md", "sandbox.md", "thoughts.md"),
     *("code-against-tests.md", "dataset.md", "faster-program.md", "hypotheses.md", "judge.md"),
+    "prompt.md",
 }
 RUNNABLE = [
     it for it in PAGES if "```python" in it.read_text("utf-8") and it.name not in NEED_A_SERVER
