@@ -6,6 +6,8 @@ use treequest_core::engine::Mean;
 
 use crate::tree::Tree;
 
+/// The places of some examples, each with its score.
+type Scores = Vec<(u32, Option<f64>)>;
 /// The fields of `Holdout`.
 type Figures = (u32, f64, Option<f64>, Option<f64>, Option<f64>);
 
@@ -24,7 +26,7 @@ pub fn example_count(py: Python<'_>, tree: &Tree) -> u32 {
 }
 
 /// By node, each example that it has met, with its score. `None` for a search with no examples.
-pub fn scores_by_node(py: Python<'_>, tree: &Tree) -> Option<Vec<Vec<(u32, Option<f64>)>>> {
+pub fn scores_by_node(py: Python<'_>, tree: &Tree) -> Option<Vec<Scores>> {
     tree.0.read(py, |engine, place| {
         engine.calls().example_sets()?;
         let objective = *engine.tree().objective();
