@@ -1,5 +1,6 @@
 """Writes a pickle and a checkpoint of every algorithm into the new folder given."""
 
+import itertools
 import json
 import pickle
 import random
@@ -62,6 +63,33 @@ def write_several(path):
     beam(path, lambda state: [state + "a", state + "b"])
 
 
+LONG = "".join(f"line {n}\n" for n in range(1500))
+
+
+def staged(path, task, score, **options):
+    numbers = itertools.count()
+
+    def propose(parent):
+        return tq.Outcome((next(numbers), LONG), None, 0.5, notes={"prompt": LONG})
+
+    return tq.search(propose, score=score, budget=6, checkpoint=path, task=task, **options)
+
+
+def by_example(answer, example):
+    return tq.Outcome("why", answer[0] * example, 0.125)
+
+
+EXAMPLES = {"examples": [1, 2, 3], "holdout": [10], "max_cost": 50}
+
+
+def write_staged(path):
+    """Retired scores, an answer that waits, long texts, examples and allowances."""
+    staged(path, "changed", lambda answer: answer[0])
+    staged(path, "changed", lambda answer: -answer[0])
+    staged(path, "waiting", lambda answer: 1 / (5 - answer[0]))
+    staged(path, "examples", by_example, **EXAMPLES)
+
+
 def main(folder):
     folder.mkdir()
     summaries = {}
@@ -78,6 +106,7 @@ def main(folder):
         path.with_suffix(".pkl").write_bytes(pickle.dumps((algo, state, state.tree.best())))
         summaries[name] = summary(state)
     write_several(folder / "several.db")
+    write_staged(folder / "staged.db")
     summaries["several"] = everything(folder / "several.db")
     (folder / "summaries.json").write_text(json.dumps(summaries, indent=0) + "\n")
 

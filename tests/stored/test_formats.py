@@ -10,7 +10,7 @@ import pytest
 
 import treequest as tq
 from stored.make_by_value import local_class, write
-from stored.make_fixtures import beam, everything, summary
+from stored.make_fixtures import EXAMPLES, LONG, beam, by_example, everything, staged, summary
 from treequest.store import pickling
 from treequest.store.database import FORMAT
 
@@ -45,6 +45,26 @@ def test_records_measurements_tasks_and_workflows_open_and_resume(path, tmp_path
     options = {"checkpoint": checkpoint, "direction": "minimize", "start": [("mine", 99)]}
     assert tq.search(pytest.fail, budget=9, task={"problem": 1}, **options).calls == 9
     assert beam(checkpoint, pytest.fail).beam[0] == ("bb", 2)
+
+
+@pytest.mark.parametrize(
+    "path", sorted(HERE.glob("format-*/staged.db")), ids=lambda it: it.parent.name
+)
+def test_staged_searches_open_and_resume(path, tmp_path):
+    checkpoint = shutil.copy(path, tmp_path)
+    assert tq.top_k(tq.load(checkpoint, "changed"), None, 2) == [((0, LONG), 0), ((1, LONG), -1)]
+    result = staged(checkpoint, "waiting", lambda answer: 1 / (5 - answer[0] or 0.5))
+    assert (result.best_state, result.cost) == ((5, LONG), 3)
+    assert result.records[0].notes == {"prompt": LONG}
+    result = staged(checkpoint, "examples", by_example, **EXAMPLES)
+    assert (result.best_state[0], result.calls) == (5, 6) and "50" in str(result.holdout)
+
+
+def test_results_and_records_that_were_pickled_open_whole():
+    result, records, dataset = pickle.loads((HERE / "results-0.5.0.pkl").read_bytes())
+    assert (result.best_state, result.unscored, result.holdout) == ("a", [], None)
+    assert records == list(result.records) and records[0].score_cost is None
+    assert [it.problem for it in dataset.records] == ["p", "p"]
 
 
 def assert_text_stands_in(path):

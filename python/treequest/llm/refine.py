@@ -169,7 +169,8 @@ class _RefinerBase(ABC):
 
     def _with_feedback(self, answer: Answer | str, feedback: Feedback) -> Answer:
         self.unscored[:] = [other for other in self.unscored if other is not answer]
-        return replace(_as_answer(answer), score=feedback.score, feedback=feedback.text)
+        unscored: Answer = _as_answer(answer)
+        return replace(unscored, score=feedback.score, feedback=feedback.text)
 
     def _failed(self, answer: Answer, error: BaseException) -> ScorerError:
         if not any(other is answer for other in self.unscored):
@@ -262,6 +263,7 @@ class refiner(_RefinerBase):
 class arefiner(_RefinerBase):
     """`refiner` as an async generator function. A plain scorer or model runs in a thread.
 
+    >>> import asyncio
     >>> from treequest.llm import ChatModel
     >>> async def score(text):
     ...     return 0.2, "Say more."

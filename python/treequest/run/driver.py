@@ -32,7 +32,7 @@ _FREE = Receipt(cost=0.0)
 # What one example says is no verdict on the answer.
 _NO_VERDICT = Feedback(None)
 # A run stopped for the first of these that any of its problems did.
-_REASONS = ["time_limit", "max_cost", "budget", "error", "target_score"]
+_REASONS: list[StopReason] = ["time_limit", "max_cost", "budget", "error", "target_score"]
 
 
 class SearchDriver(Driver):
@@ -311,7 +311,7 @@ class SearchDriver(Driver):
     def stop_reasons(self, cause: Any, now: float) -> tuple[StopReason, list[StopReason]]:
         """Why the run stopped, and why each problem did. `cause` is as for `note_stop`."""
         stops: list[Any] = [self.run.stop(index, now)[0] for index in range(len(self.problems))]
-        reasons = [stop if stop in _REASONS else cause or "error" for stop in stops]
+        reasons: list[Any] = [stop if stop in _REASONS else cause or "error" for stop in stops]
         return cause or min(reasons, key=_REASONS.index), reasons
 
     def note_stop(self, cause: str | None, now: float) -> None:

@@ -170,8 +170,14 @@ class Problem:
             # Its trials are in Python, and one that awaits a new call has its place in the budget.
             running = getattr(getattr(self.state, "trial_store", None), "running_trials", ())
             calls += len(set(running) - {answer.trial_id for answer in self.waiting.values()})
-        own = {"best_state": state, "best_score": score, "algorithm": algorithm, "calls": calls}
-        return dataclasses.replace(result, **own, _waiting=self.waiting)
+        return dataclasses.replace(
+            result,
+            best_state=state,
+            best_score=score,
+            algorithm=algorithm,
+            calls=calls,
+            _waiting=self.waiting,
+        )
 
 
 def _check_start(start: Iterable[Any] | None) -> list[tuple[Any, float | None]]:

@@ -65,12 +65,12 @@ class SearchResult(Generic[NodeStateT]):
     """A `CallRecord` for every call that was made."""
     holdout: Holdout | None = None
     """With `holdout=`, the scores of the winner and the start on it."""
-    _waiting: Mapping[int, WaitingAnswer] = field(default_factory=dict, repr=False, compare=False)
+    _waiting: Mapping[int, WaitingAnswer] | None = field(default=None, repr=False, compare=False)
 
     @property
     def unscored(self) -> list[NodeStateT]:
         """The answers that the scorer has yet to judge. A resume scores them first."""
-        return [answer.state for answer in self._waiting.values()]
+        return [answer.state for answer in (self._waiting or {}).values()]
 
     @property
     def tree(self) -> Tree[NodeStateT]:

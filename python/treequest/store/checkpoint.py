@@ -199,7 +199,7 @@ def save(search_tree: Any, path: PathLike, task: Any = None) -> None:
     >>> len(tq.load("saved.db").tree)
     4
     """
-    waiting = getattr(search_tree, "_waiting", {})
+    waiting = getattr(search_tree, "_waiting", None) or {}
     search_tree = getattr(search_tree, "search_tree", search_tree)
     if not isinstance(getattr(search_tree, "tree", None), Tree):
         raise TypeError(f"expected a search state, which has a tree, not {search_tree!r}")
