@@ -64,6 +64,7 @@ class judge:
     async def acall(self, answer: Any) -> tuple[float, str]:
         """The rating and the critique, for async code.
 
+        >>> import asyncio
         >>> from treequest.llm import ChatModel
         >>> editor = judge(ChatModel("your-model"), "Rhyme and rhythm.")
         >>> rating, critique = asyncio.run(editor.acall("The sea is big."))
@@ -84,6 +85,7 @@ class judge:
     async def arescore(self, state: Any) -> Outcome[Any]:
         """`rescore`, for async code.
 
+        >>> import asyncio
         >>> from treequest.llm import ChatModel
         >>> editor = judge(ChatModel("your-model"), "Rhyme and rhythm.")
         >>> 1 <= asyncio.run(editor.arescore("The sea is big.")).score <= 10
