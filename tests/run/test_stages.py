@@ -297,6 +297,9 @@ def test_a_paid_scorer_that_declares_its_settings_is_compared_for_free(stored):
 
     assert tq.search(judge("kind"), budget=3, **stored).cost == 3
     assert tq.search(judge("kind"), budget=3, **stored).cost == 3
+    assert tq.search(judge("no"), budget=3, max_cost=3, **stored).best_score is None
+    result = tq.search(judge("kind"), budget=3, **stored)
+    assert (result.cost, result.best_score) == (3, 4), "with no money, nothing was given up"
     result = tq.search(judge("no"), budget=3, **stored)
     assert (result.cost, result.best_state) == (6, Answer("a", 2, "no"))
     assert tq.load(stored["checkpoint"]).tree.best().state == result.best_state
@@ -335,6 +338,17 @@ def test_a_dataset_takes_a_scorer_for_each_problem_and_a_task(stored):
     assert other["b"].best_state == "answer 3"
     with pytest.raises(ValueError, match="no scorer for the problem 'b'"):
         tq.search_many(problems, score={"a": share}, budget=1)
+
+
+def test_a_problem_whose_scores_went_unchecked_is_not_solved(stored):
+    def run(score, max_cost):
+        options = {"max_cost": max_cost, "target_score": 1, **stored}
+        problems = {name: numbered(cost=1) for name in range(10)}
+        return tq.search_many(problems, score=lambda _: tq.Outcome("", score, 1), **options)
+
+    assert len(run(1, 21).solved) == 10
+    for result in (run(0, 27), tq.load_results(stored["checkpoint"])):
+        assert result.solved == [] and ", 0 solved" in str(result)
 
 
 def test_another_seed_under_a_stored_key_is_refused(stored):

@@ -10,6 +10,8 @@ from typing import Any
 from treequest.calls.signals import came_from_a_handler
 from treequest.calls.usage import CallMeter, calls_in_progress, running_call
 
+_NEVER_AWAITED = frozenset({tuple, str, float})
+
 
 class Call(CallMeter):
     """A driver makes it, a worker fills in how it went, and the driver takes it back."""
@@ -32,6 +34,8 @@ class Call(CallMeter):
         self.action = action
         self.function = function
         self.argument = argument
+        # The runner reads these for every call, and Python finds an instance's own much sooner.
+        self.role = self.error = self.needed = self.notes = None
 
 
 def is_async(function: Callable[..., Any]) -> bool:
@@ -45,7 +49,7 @@ def perform(call: Call) -> bool:
     start = perf_counter()
     try:
         result = call.result = call.function(call.argument)
-        return type(result) is tuple or not hasattr(result, "__await__")
+        return type(result) in _NEVER_AWAITED or not hasattr(result, "__await__")
     except BaseException as error:
         call.error = error
         return True

@@ -29,10 +29,9 @@ _REMIND_SECONDS = 60
 
 
 class Driver(ABC):
-    on_progress: Callable[[], object] | None = None
-
     def __init__(self, limits: Limits, now: float) -> None:
         self.limits = limits
+        self.on_progress: Callable[[], object] | None = None
         self.run = _core.Run(
             limits.budget,
             limits.max_cost,

@@ -25,6 +25,8 @@ _RECOUNT_SECONDS = 1.0
 
 
 class ExecutorWorkers(Workers):
+    is_bounded = True
+
     def __init__(
         self, loop: asyncio.AbstractEventLoop | None, executor: Executor, limits: Limits
     ) -> None:

@@ -55,7 +55,7 @@ class Runner:
         make_room: Callable[[int], None] | None,
         stop: threading.Event | None = None,
     ) -> None:
-        """`make_room` raises unless the checkpoint can keep the replies of so many calls."""
+        """With a checkpoint, `make_room` raises unless it can keep the replies of so many calls."""
         self._make_room = make_room
         self._stop_asked = stop
         self._driver, self._workers, self._limits = driver, workers, driver.limits
@@ -66,6 +66,8 @@ class Runner:
         self._late: set[Call] = set()
         self._elsewhere: set[Call] = set()
         """Those of both that the scorer's own workers have."""
+        self._is_bounded = workers.is_bounded
+        self._has_scorers = workers.scorers is not None
         self._most_calls = self._limits.concurrency + (self._limits.score_concurrency or 0)
         self._error: BaseException | None = None
         self._give_up_at: float | None = None
@@ -155,16 +157,15 @@ class Runner:
             # A run that is stopping still scores the answers that it has paid for.
             is_stopping = self._give_up_at is not None
             while (count := len(on_time) + len(unsent)) < self._most_calls:
-                count -= len(self._elsewhere)
-                has_room = workers.has_room(count + len(self._late), count)
+                has_room = not self._is_bounded or self._has_room(count)
                 if not (has_room or workers.scorers) or (is_stopping and self._has_given_up(now)):
                     break
                 if not (call := driver.start(now, has_room, is_stopping)):
                     break
                 unsent.append(call)
-                if workers.scorers and call.role:
+                if self._has_scorers and call.role:
                     self._elsewhere.add(call)
-            if not self._commit(len(unsent)):
+            if self._make_room and not self._commit(len(unsent)):
                 return
             unsent.reverse()
             while unsent:
@@ -173,7 +174,7 @@ class Runner:
                 if self._is_capped:
                     call.allowance = driver.run.allowance(call.ticket)
                 self._in_user_code = workers.is_inline
-                (workers.running(call) if workers.scorers else workers).start(call)
+                (workers.running(call) if self._has_scorers else workers).start(call)
                 self._in_user_code = False
                 unsent.pop()
                 if self._timeouts:
@@ -187,6 +188,10 @@ class Runner:
                     driver.cancel(call, now)
                 elif call not in workers.arrivals:
                     workers.arrivals.append(call)
+
+    def _has_room(self, on_time: int) -> bool:
+        here = on_time - len(self._elsewhere)
+        return self._workers.has_room(here + len(self._late), here)
 
     def _take(self, call: Call, now: float) -> None:
         self._on_time.discard(call)

@@ -21,6 +21,8 @@ class Workers(ABC):
     now: Callable[[], float] = staticmethod(time.monotonic)
     is_inline = False
     """Whether `start` makes the call there and then."""
+    is_bounded = False
+    """Whether `has_room` can be false."""
     copies_arguments = False
     is_simulated = False
     scorers: "Workers | None" = None

@@ -1,10 +1,11 @@
 """What `search_many` gives back."""
 
+import math
 from collections.abc import Hashable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, TypeVar
 
-from treequest._core import Summary
+from treequest._core import SCORING_ACTION, Summary
 from treequest.run.curves import Arms, Curve
 from treequest.run.dataset_records import DatasetRecords
 from treequest.run.result import SearchResult, StopReason
@@ -136,6 +137,7 @@ class DatasetResult(Mapping[NameT, SearchResult[NodeStateT]]):
         facts = [f"{len(self):,} problem{'s' * (len(self) != 1)}", *score_facts(summary)]
         lines = [", ".join(facts), *describe_run(self)]
         actions = sorted(summary.actions, key=lambda action: -action.calls)
+        actions = [action for action in actions if action.cost or action.name != SCORING_ACTION]
         if len(actions) > 1:
             credit = "best answers" if self.target_score is None else "solved"
             fields = {"action": "name", "calls": "calls", "cost": "cost", credit: "wins"}
@@ -161,8 +163,13 @@ def describe_run(dataset: DatasetResult[Any, Any]) -> list[str]:
 
 
 def _summary(dataset: DatasetResult[Any, Any]) -> Summary:
-    trees = (result.records.tree for result in dataset.values())
-    return Summary.merged(Summary(tree, dataset.target_score) for tree in trees)
+    target = dataset.target_score
+    summaries = []
+    for result in dataset.values():
+        # Scores that a resume could not check reach no target.
+        is_unsolved = target is not None and result.stop_reason != "target_score"
+        summaries.append(Summary(result.records.tree, math.nan if is_unsolved else target))
+    return Summary.merged(summaries)
 
 
 def _best_action(result: SearchResult[Any]) -> str | None:

@@ -56,6 +56,10 @@ class SearchDriver(Driver):
             self._add_problem(index, problem)
         self._is_observed = bool(checkpoint or self._adapters or self._on_result)
         """Whether a result goes anywhere but into the core."""
+        for index, problem in enumerate(problems):
+            if self.run.retired(index) and self.run.stop(index, workers.now())[0] == "max_cost":
+                # No new score can be bought, so the file keeps the old ones for the old scorer.
+                problem.writer = None
 
     def share_calls(self) -> None:
         """Tells the core how to divide the calls between the problems. By default, in turn."""
@@ -100,7 +104,8 @@ class SearchDriver(Driver):
     def start(self, now: float, may_propose: bool, is_stopping: bool) -> Call | None:
         while started := self.run.start(now, may_propose, is_stopping):
             ticket, index, action, state, role, subject = started
-            self._changed.add(index)
+            if self._checkpoint:
+                self._changed.add(index)
             problem = self.problems[index]
             if ticket is None:
                 if not (asked := self._adapters[index].start(action, now)):
@@ -145,16 +150,17 @@ class SearchDriver(Driver):
     def answer(self, call: Call, now: float) -> None:
         """A result that is refused goes on record, and travels on the exception as `result`."""
         problem = self.problems[call.problem]
-        self._changed.add(call.problem)
+        if self._checkpoint:
+            self._changed.add(call.problem)
         try:
-            if call.role == "first":
-                self._enter_first_score(call, problem, now)
-            elif call.role:
-                self._enter_measurement(call, problem, now)
-            elif call.action in problem.functions.stages:
-                self._store_answer(call, problem, now)
-            else:
+            if call.role is None and call.action not in problem.functions.stages:
                 self._enter_result(call, problem, now)
+            elif call.role is None:
+                self._store_answer(call, problem, now)
+            elif call.role == "first":
+                self._enter_first_score(call, problem, now)
+            else:
+                self._enter_measurement(call, problem, now)
         except (InvalidResultError, CheckpointError) as error:
             error.result = result = call.result
             if not call.role:
@@ -212,22 +218,25 @@ class SearchDriver(Driver):
             )
 
     def _enter_first_score(self, call: Call, problem: Problem, now: float) -> None:
-        state, action, trial_id, cost = problem.waiting[call.subject]
+        answer = problem.waiting[call.subject]
         is_bare = type(call.result) is float and call.usage is NO_USAGE and not call.notes
         if is_bare and not (self._is_observed or problem.functions.revises_states):
-            self.run.answer(call.ticket, (state, call.result), _FREE, call.seconds, now)
+            self.run.answer(call.ticket, (answer.state, call.result), _FREE, call.seconds, now)
             del problem.waiting[call.subject]
             return
+        state = answer.state
         feedback = read_feedback(call.result, state)
         receipt = _scoring_receipt(call, feedback)
-        stages = problem.functions.stages_of(action)
+        stages = problem.functions.stages_of(answer.action)
         if stages and stages.with_feedback:
             state = stages.with_feedback(state, _NO_VERDICT if problem.examples else feedback)
-        self._add_node(call, trial_id, (state, feedback.score), receipt, now)
+        self._add_node(call, answer.trial_id, (state, feedback.score), receipt, now)
         del problem.waiting[call.subject]
         if self._on_result:
-            cost += _cost(receipt)
-            report = Report(state, feedback.score, action, cost, trial_id, problem.name, feedback)
+            cost = answer.cost + _cost(receipt)
+            report = Report(
+                state, feedback.score, answer.action, cost, answer.trial_id, problem.name, feedback
+            )
             self.callbacks.append(partial(self._on_result, report))
 
     def _enter_measurement(self, call: Call, problem: Problem, now: float) -> None:
@@ -265,9 +274,12 @@ class SearchDriver(Driver):
         self._has_announced_retirement = True
         name = self.problems[index].name
         whose = "" if name is None else f" of {name!r} (and of any other such problem)"
+        remedy = "are scored again from the best down"
+        if not self.problems[index].writer:
+            remedy = "max_cost leaves nothing for new ones; raise it"
         print(
             f"treequest: the scorer has changed, so the {count} stored answer(s){whose} "
-            "lose their scores, and are scored again from the best down",
+            f"lose their scores, and {remedy}",
             file=sys.stderr,
         )
 

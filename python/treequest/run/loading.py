@@ -36,7 +36,7 @@ def load_results(path: PathLike, task: Any = None) -> Any:
     results = {}
     for search in searches:
         reason = search.about.get("stop_reason")
-        if summary_of(search, file.alive).solved:
+        if reason is None and summary_of(search, file.alive).solved:
             reason = "target_score"
         for node in search.tree.get_nodes():
             if isinstance(node.state, LongText):

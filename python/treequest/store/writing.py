@@ -4,9 +4,9 @@ import json
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import is_dataclass
+from dataclasses import dataclass, is_dataclass
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 from treequest import _core
 from treequest._core import Mark, Tree
@@ -21,7 +21,8 @@ from treequest.store.tasks import Task
 from treequest.text import compact_json, state_text
 
 
-class WaitingAnswer(NamedTuple):
+@dataclass(slots=True)
+class WaitingAnswer:
     """One that is paid for, and has yet to be scored."""
 
     state: Any
@@ -95,7 +96,9 @@ class Writer:
         self._extra.append((stream, self._packer.pack(data)))
 
     def keep_waiting(self, call: int, answer: WaitingAnswer, tree: Tree[Any]) -> None:
-        self._append_labelled(Stream.WAITING, [call, *answer[1:]], answer.state, tree)
+        self._append_labelled(
+            Stream.WAITING, [call, answer.action, answer.trial_id, answer.cost], answer.state, tree
+        )
 
     def keep_revised(self, node: int, state: Any, tree: Tree[Any]) -> None:
         self._append_labelled(Stream.REVISED, [node, state_text(state)], state, tree)
