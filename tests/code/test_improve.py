@@ -155,6 +155,17 @@ def test_changed_data_makes_no_stale_winner(improve, server):
     assert len(server.requests) == 2
 
 
+@pytest.mark.parametrize("scores", ["s1=4 s2=1 s100=3", "s1=8 s2=1 s100=9", "s1=4 s2=1 s100=9"])
+def test_a_new_score_of_the_original_or_the_leader_has_all_scored_again(improve, scores):
+    measure = ". ./solve.sh; {}; echo $((s$cost))"
+    Path("measure.sh").write_text(measure.format("s1=4 s2=20 s100=9"))
+    improve(replies=["cost=1", "cost=2"])
+    Path("measure.sh").write_text(measure.format(scores))
+    improve("--budget", 2)
+    is_noticeable = scores != "s1=4 s2=1 s100=9"
+    assert BEST.read_text() == ("cost=2\n" if is_noticeable else "cost=1\n")
+
+
 def test_a_checkpoint_of_version_0_5_resumes_with_its_answers_and_spending(improve, server):
     Path(".treequest").mkdir()
     shutil.copy(Path(__file__).with_name("improve-0.5.0.db"), CHECKPOINT)

@@ -37,8 +37,11 @@ def repository(improve):
 MANY = whole(**{"src/a.sh": "# first\na=1", "src/b.sh": "# second\nb=2", "src/new.sh": "c=3"})
 
 
+@pytest.mark.parametrize("git_root", [None, ".."])
 @pytest.mark.parametrize("by_git", [False, True])
-def test_a_candidate_changes_adds_and_deletes_files(repository, treequest, by_git):
+def test_a_candidate_changes_adds_and_deletes_files(repository, treequest, by_git, git_root):
+    if git_root:
+        subprocess.run(["git", "init", "-q", git_root], check=True)
     before = files_in()
     printed = repository("--time-limit", "2h", replies=[f"{MANY}DELETE src/c.sh\n"])
     assert "Before: 60\nAfter:  6\n" in printed and files_in() == before
@@ -50,6 +53,10 @@ def test_a_candidate_changes_adds_and_deletes_files(repository, treequest, by_gi
     del before["src/c.sh"]
     changed = {"src/a.sh": b"# first\r\na=1\r\n", "src/b.sh": b"# second\nb=2"}
     assert files_in() == {**before, **changed, "src/new.sh": b"c=3\n"}
+    for options in ([], ["--node", 1]):
+        assert "already applied" in treequest("apply", *options)
+    Path("src/new.sh").write_text("c=4\n")
+    assert "has changed since" in treequest("apply", exit_code=1)
 
 
 def test_apply_changes_all_or_nothing(repository, treequest, monkeypatch):

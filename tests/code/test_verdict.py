@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import treequest as tq
+from treequest.code.evaluator import Evaluator
 
 BEST = Path(".treequest/solve.sh")
 
@@ -133,6 +134,39 @@ def test_validation_is_hidden_and_rules_out_a_winner(improve, server, runs):
     seen = f"{server.prompts}{list(tq.store.load_records('.treequest/improve.db'))}"
     assert "planted" not in seen and "hidden" not in seen
     assert not any("hidden" in run[0] and b"cost=4\n" in run[1].values() for run in runs)
+
+
+VALIDATE = ["--validate", ". ./solve.sh; test $cost -gt 9"]
+
+
+def interrupt_validation(monkeypatch, cost):
+    validate = Evaluator.validate
+
+    def interrupted(self, candidate):
+        if f"+cost={cost}\n".encode() in candidate.patch:
+            raise KeyboardInterrupt
+        return validate(self, candidate)
+
+    monkeypatch.setattr(Evaluator, "validate", interrupted)
+
+
+def test_an_interrupted_resume_keeps_the_confirmed_winner(improve, treequest, monkeypatch):
+    improve(*VALIDATE, replies=["cost=50", "cost=1"])
+    improve(command="sh ./measure.sh", replies=["cost=70"])
+    interrupt_validation(monkeypatch, 20)
+    printed = improve(*VALIDATE, "--budget", 3, replies=["cost=20"], exit_code=130)
+    assert "An earlier run confirmed" in printed and "After:  50\n" in printed
+    assert "Node 2 led the search with 1, but is unconfirmed" in printed
+    assert treequest("apply") == "Changed solve.sh\n"
+    assert Path("solve.sh").read_text() == BEST.read_text() == "cost=50\n"
+
+
+def test_a_program_that_failed_is_never_the_unconfirmed_result(improve, monkeypatch):
+    # The second run is cut short before it can see the failure for itself.
+    for cost, replies in [(20, ["cost=1", "cost=20"]), (1, [])]:
+        interrupt_validation(monkeypatch, cost)
+        printed = improve(*VALIDATE, "--budget", 2, replies=replies, exit_code=130)
+        assert "This leader is unconfirmed" in printed and BEST.read_text() == "cost=20\n"
 
 
 def test_a_pass_must_hold_on_validation(improve):

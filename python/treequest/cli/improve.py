@@ -25,10 +25,11 @@ from treequest.code.evaluator import Evaluator
 from treequest.code.proposers import PROMPT_LIMIT, Proposers
 from treequest.code.source import decode
 from treequest.code.toolchains import words_of
-from treequest.code.verdict import EvaluatorError, check_original
+from treequest.code.verdict import EvaluatorError, Trials, check_original
 from treequest.errors import EndlessError, UnpricedError
 from treequest.redaction import redact, redact_message
 from treequest.run import Report
+from treequest.store.tasks import content_key
 
 _CHECKPOINT_SUFFIXES = ["", "-wal", "-shm", "-journal", ".lock"]
 _DEFAULT_BUDGET = 20
@@ -136,21 +137,24 @@ def improve(
         proposers |= {redact_message(one.name): partial(shared.by_agent, one) for one in agents}
         task = improvement.task_of(evaluator, checkpoint)
         before_trial = partial(note, "The final trial has started. Ctrl-C skips it.")
+        own_folder = scope.project.folder / OWN_FOLDER
+        trials = _earlier_trials(own_folder / LAST_RUN)
         done = improvement.improve(
             evaluator,
             proposers,
             on_result,
             before_trial,
+            trials.setdefault(content_key(task), {}),
             checkpoint=checkpoint,
             task=task,
             **options,
         )
-        own_folder = scope.project.folder / OWN_FOLDER
         winner = done.verdict.winner
         last_run: dict[str, Any] = {"checkpoint": str(checkpoint.absolute()), "task": task}
-        last_run["is_confirmed"] = done.verdict.is_confirmed
+        last_run["confirmed"] = winner.program if done.verdict.is_confirmed else None
+        last_run |= {"git_prefix": scope.git_prefix, "trials": trials}
         (own_folder / LAST_RUN).write_text(json.dumps(last_run))
-        (own_folder / PATCH).write_bytes(winner.patch)
+        (own_folder / PATCH).write_bytes(scope.git_patch(winner))
         if output and (name := scope.only_file):
             output.write_bytes(scope.changes(winner).get(name, scope.project.read(name)) or b"")
     print_report(done, evaluator, own_folder / PATCH, output, checkpoint)
@@ -158,6 +162,13 @@ def improve(
         raise SystemExit(128 + next(iter(signals.received), signal.SIGINT))
     if done.error:
         raise click.ClickException(_in_terms_of_options(done.error))
+
+
+def _earlier_trials(last_run: Path) -> dict[str, Trials]:
+    """Of every search in this folder, by its task."""
+    with suppress(FileNotFoundError, ValueError, KeyError):
+        return dict(json.loads(last_run.read_bytes())["trials"])
+    return {}
 
 
 @contextmanager

@@ -46,16 +46,16 @@ def print_report(
         echo(patch_text(verdict.winner.patch))
         if not verdict.is_confirmed:
             echo("This leader is unconfirmed: run the same line again for its trial.")
+        elif verdict.is_from_earlier_run:
+            echo("An earlier run confirmed this result: run the same line again for a new trial.")
         elif finding and finding.before is not None:
             echo(f"Gain:   {_gain(finding, finding.before)}")
         echo(f"Before: {_result(before)}")
         echo(f"After:  {_result(after)}")
     else:
         echo(f"Nothing beat the original. Its score: {_result(before)}")
-        if leader := done.leader:
-            echo(
-                f"Node {leader.node} led the search with {leader.estimate:.6g}, but is unconfirmed."
-            )
+    if (leader := done.leader) and leader.patch != verdict.winner.patch and not finding:
+        echo(f"Node {leader.node} led the search with {leader.estimate:.6g}, but is unconfirmed.")
     echo(f"Spent:  {_spending(done)}")
     if verdict.winner.patch:
         _print_metrics("", before, after)

@@ -80,6 +80,7 @@ class Scope:
         self.project = Project(
             folder, editable=tops, hide=hidden, leave_out=left_out, sandbox=sandbox
         )
+        self.git_prefix = _ask_git(folder, "rev-parse --show-prefix").removesuffix("\n")
         self.paths = [path.relative_to(folder).as_posix() for path in given]
         self.named = [name for name in self.paths if name in self.project.files]
         self.texts = {name: self._shareable_text(name) for name in self.named}
@@ -136,6 +137,12 @@ class Scope:
     def changes(self, candidate: Candidate) -> Files:
         return _core.apply_patch(candidate.patch, self.project.read)
 
+    def git_patch(self, candidate: Candidate) -> bytes:
+        """Git reads a patch's paths from the repository's root, wherever it runs."""
+        prefix = self.git_prefix
+        files = {prefix + name: content for name, content in self.changes(candidate).items()}
+        return _core.make_patch(files, lambda name: self.project.read(name.removeprefix(prefix)))
+
     def texts_of(self, candidate: Candidate) -> dict[str, str]:
         """All its files, with those that it has changed last."""
         texts = dict(self.texts)
@@ -179,18 +186,14 @@ def _matches(name: str, pattern: str) -> bool:
 
 
 def _ignored_by_git(folder: Path) -> list[Path]:
+    listed = _ask_git(folder, "ls-files -z --others --ignored --exclude-standard --directory")
+    return [folder / name for name in listed.split("\0") if name]
+
+
+def _ask_git(folder: Path, question: str) -> str:
     """Nothing, outside a repository or without git."""
-    command = [
-        "git",
-        "ls-files",
-        "-z",
-        "--others",
-        "--ignored",
-        "--exclude-standard",
-        "--directory",
-    ]
     try:
-        listed = subprocess.run(command, cwd=folder, capture_output=True).stdout
+        answer = subprocess.run(["git", *question.split()], cwd=folder, capture_output=True)
     except FileNotFoundError:
-        return []
-    return [folder / name for name in os.fsdecode(listed).split("\0") if name]
+        return ""
+    return os.fsdecode(answer.stdout)

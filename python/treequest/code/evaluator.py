@@ -55,6 +55,7 @@ class Verdict:
 
     winner: Candidate
     is_confirmed: bool = True
+    is_from_earlier_run: bool = False
     finding: _core.Finding | None = None
     validation: Evaluation | None = None
     left_out: list[str] = field(default_factory=list)

@@ -1,7 +1,7 @@
 """One run of `treequest improve`: a search from the user's files, and then the verdict on it."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,7 @@ from treequest.code.evaluation import Evaluation
 from treequest.code.evaluator import Evaluator, Verdict
 from treequest.code.process import SandboxError
 from treequest.code.replies import plain
-from treequest.code.verdict import Entrant, final_trial
+from treequest.code.verdict import Entrant, Trials, final_trial
 from treequest.redaction import redact_message
 from treequest.run import Report, SearchResult, search
 from treequest.run.stages import Stages
@@ -62,9 +62,10 @@ def improve(
     proposers: Mapping[str, Callable[..., Any]],
     on_result: Callable[[Report[Candidate]], None],
     before_trial: Callable[[], None],
+    trials: Trials,
     **options: Any,
 ) -> Improvement:
-    """`options` are those of `search`."""
+    """`trials` are those of earlier runs, and are updated. `options` are those of `search`."""
     scope = evaluator.scope
     original = Candidate(evaluation=evaluator.original)
 
@@ -80,10 +81,16 @@ def improve(
             return candidate
         return replace(candidate, evaluation=Evaluation(*feedback))
 
+    # A change to the evaluator may show in the original's result, and not in the leader's.
+    settings: dict[str, float | None] = {"passes": evaluator.original.score is not None}
+    if not evaluator.noisy:
+        settings["score"] = evaluator.original.score
     generators = {}
     for name, propose in proposers.items():
         generators[name] = partial(propose)
-        vars(generators[name])["stages"] = Stages(propose, score, with_feedback=with_feedback)
+        vars(generators[name])["stages"] = Stages(
+            propose, score, settings, with_feedback=with_feedback
+        )
     error: BaseException | None = None
     try:
         result: SearchResult[Candidate] = search(
@@ -101,6 +108,7 @@ def improve(
         result = vars(stopped)["search_result"]
         error = stopped
     if evaluator.solution:
+        _record(trials, evaluator.solution, [])
         return Improvement(result, evaluator.solution, None, error)
 
     entrants = _best_first(evaluator, result)
@@ -109,20 +117,45 @@ def improve(
         baseline = own.estimate
     ahead = [one for one in entrants.values() if evaluator.beats(one.estimate, baseline)]
     leader = next(iter(ahead), None)
-    verdict = Verdict(original)
-    if leader:
-        unconfirmed = Candidate(leader.patch, evaluation=Evaluation(leader.estimate))
-        verdict = Verdict(unconfirmed, is_confirmed=False)
-    if evaluator.noisy:
-        # The original's own score may have been luck.
-        ahead = list(entrants.values())
-    if ahead and not isinstance(error, KeyboardInterrupt):
+    # With noise, the original's own score may have been luck.
+    finalists = list(entrants.values()) if evaluator.noisy else ahead
+    verdict = None if error or finalists else Verdict(original)
+    if finalists and not isinstance(error, KeyboardInterrupt):
         try:
             before_trial()
-            verdict = final_trial(evaluator, ahead)
+            verdict = final_trial(evaluator, finalists, trials)
         except (SandboxError, KeyboardInterrupt) as stopped:
             error = stopped
+    if verdict:
+        _record(trials, verdict, finalists)
+    else:
+        verdict = _without_trial(evaluator, result, ahead, trials)
     return Improvement(result, verdict, leader, error)
+
+
+def _record(trials: Trials, verdict: Verdict, finalists: Sequence[Entrant]) -> None:
+    trials.update(dict.fromkeys([*trials, *(Candidate(one.patch).program for one in finalists)]))
+    if verdict.winner.patch:
+        won = verdict.winner.evaluation._replace(text="")
+        if verdict.finding:
+            won = won._replace(score=verdict.finding.after)
+        trials[verdict.winner.program] = won
+
+
+def _without_trial(
+    evaluator: Evaluator, result: SearchResult[Candidate], ahead: Sequence[Entrant], trials: Trials
+) -> Verdict:
+    """An earlier trial's winner, or else the best program that has lost none, or the original."""
+    for state in filter(None, (node.state for node in result.tree.get_nodes())):
+        candidate = evaluator.scope.candidate(state)
+        if won := trials.get(candidate.program):
+            winner = Candidate(candidate.patch, evaluation=Evaluation(*won))
+            return Verdict(winner, is_from_earlier_run=True)
+    for entrant in ahead:
+        candidate = Candidate(entrant.patch, evaluation=Evaluation(entrant.estimate))
+        if candidate.program not in trials:
+            return Verdict(candidate, is_confirmed=False)
+    return Verdict(Candidate(evaluation=evaluator.original))
 
 
 def _best_first(evaluator: Evaluator, result: SearchResult[Candidate]) -> dict[bytes, Entrant]:

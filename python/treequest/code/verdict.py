@@ -27,6 +27,8 @@ _SIGN_OF_TROUBLE = re.compile(
 _WRONG_ANSWER = re.compile(
     r"AssertionError|CalledProcessError|wrong|incorrect|mismatch", re.IGNORECASE
 )
+Trials = dict[str, Evaluation | None]
+"""By `program`, how each has fared in the trials of one search. All but the winner have `None`."""
 
 
 class EvaluatorError(RuntimeError):
@@ -137,8 +139,8 @@ def _run(trial: _core.FinalTrial, measure: Callable[[int], Evaluation]) -> None:
         trial.record(measure(due).score, time.monotonic() - start)
 
 
-def final_trial(evaluator: Evaluator, leaders: Sequence[Entrant]) -> Verdict:
-    """The best of `leaders` is first."""
+def final_trial(evaluator: Evaluator, leaders: Sequence[Entrant], trials: Trials) -> Verdict:
+    """The best of `leaders` is first. Failures go into `trials` even if it is cut short."""
     original = Candidate(evaluation=evaluator.original)
     verdict = Verdict(original)
     entrants = [Candidate(leader.patch) for leader in leaders]
@@ -151,17 +153,21 @@ def final_trial(evaluator: Evaluator, leaders: Sequence[Entrant]) -> Verdict:
         return latest[due]
 
     reasons = {}
-    _run(trial, measure)
-    while (winner := trial.winner) is not None:
-        verdict.validation = evaluator.validate(entrants[winner])
-        if not evaluator.holds_up(verdict.validation):
-            reasons[winner] = "they failed --validate, or did worse on it than the original"
-        elif not (evaluator.test and evaluator.first_failure(evaluator.test, entrants[winner])):
-            verdict.winner = Candidate(entrants[winner].patch, evaluation=latest[winner])
-            verdict.finding = trial.finding(winner)
-            break
-        trial.strike_winner()
+    try:
         _run(trial, measure)
-    for index in filter(trial.has_failed, range(len(entrants))):
-        verdict.left_out.append(reasons.get(index, "they failed when measured again"))
+        while (winner := trial.winner) is not None:
+            verdict.validation = evaluator.validate(entrants[winner])
+            test = evaluator.test
+            if not evaluator.holds_up(verdict.validation):
+                reasons[winner] = "they failed --validate, or did worse on it than the original"
+            elif not (test and evaluator.first_failure(test, entrants[winner])):
+                verdict.winner = Candidate(entrants[winner].patch, evaluation=latest[winner])
+                verdict.finding = trial.finding(winner)
+                break
+            trial.strike_winner()
+            _run(trial, measure)
+    finally:
+        for index in filter(trial.has_failed, range(len(entrants))):
+            verdict.left_out.append(reasons.get(index, "they failed when measured again"))
+            trials[entrants[index].program] = None
     return verdict
