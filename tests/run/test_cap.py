@@ -8,8 +8,8 @@ from statistics import mean, median
 import pytest
 
 import treequest as tq
-from run.outside_bill import Provider
-from treequest.llm import ModelError, ScorerError
+from run.outside_bill import URL, Provider
+from treequest.llm import ChatModel, ModelError, ScorerError, refiner
 
 
 @pytest.mark.parametrize("seed", [*range(60), 415, 447, 546, 679])
@@ -118,3 +118,69 @@ def test_a_call_that_read_its_allowance_and_then_raised_is_charged_all_of_it():
         return tq.Outcome("an answer", 0.5, cost=1)
 
     assert tq.search(generate, max_cost=100, budget=3).unreported_cost == allowances[1] > 1
+
+
+class Scripted(Provider):
+    """`length` gives each reply's tokens, from the count of earlier requests and the prompt."""
+
+    def __init__(self, length):
+        super().__init__(spread=0)
+        self.length = length
+        self.prompts = []
+        self.model = ChatModel("m", URL, input_price=1.25, output_price=10)
+
+    async def _send(self, api, request, response):
+        prompt = request["messages"][-1]["content"]
+        self.tokens = self.length(len(self.prompts), prompt)
+        self.prompts.append(prompt)
+        await super()._send(api, request, response)
+
+    def search_examples(self, **options):
+        """Every answer is right on every example."""
+
+        def score(answer, example):
+            return float(bool(self.model.text(f"example {example}")))
+
+        generate = refiner(self.model, "Write.", score)
+        start = [("a start", None)]
+        return self.search(generate, examples=range(20), start=start, score_range=(0, 1), **options)
+
+
+@pytest.mark.parametrize("concurrency", [1, 8])
+@pytest.mark.parametrize("long", [range(5), [23]])
+def test_an_example_that_the_allowance_cut_off_is_scored_again_with_more(long, concurrency):
+    prompts = {f"example {example}" for example in long}
+    provider = Scripted(lambda count, prompt: 8000 if count and prompt in prompts else 100)
+    result = provider.search_examples(
+        max_cost=2, budget=2, holdout=range(20, 30), concurrency=concurrency
+    )
+    statuses = {record.status for record in result.records}
+    assert statuses <= {"ok", "refused"}
+    assert (result.best_score, result.holdout.score, result.holdout.examples) == (1, 1, 10)
+    assert result.cost == pytest.approx(provider.bill)
+    assert any(provider.cut_off)
+
+
+def test_a_held_out_example_that_the_cap_cannot_pay_for_is_left_out_alone():
+    provider = Scripted(lambda _, prompt: 100_000 if prompt == "example 23" else 100)
+    result = provider.search_examples(max_cost=0.5, budget=2, holdout=range(20, 30))
+    assert (result.holdout.score, result.holdout.examples) == (1, 9)
+    assert provider.bill <= 0.5
+
+
+def test_a_rating_that_the_allowance_cut_off_is_asked_for_again_with_more():
+    provider = Scripted(lambda count, prompt: 60_000 if count > 5 and "rubric" in prompt else 100)
+    result = provider.search(provider.refiner(is_judged=True), max_cost=3, budget=5, rescore=False)
+    first_cut = provider.cut_off.index(True)
+    assert provider.prompts[first_cut + 1] == provider.prompts[first_cut]
+    assert [record.status for record in result.records if record.status != "refused"] == ["ok"] * 5
+    assert result.cost == pytest.approx(provider.bill)
+
+
+@pytest.mark.parametrize("concurrency", [1, 8])
+def test_one_long_first_reply_does_not_keep_the_cap_back_for_the_holdout(concurrency):
+    provider = Scripted(lambda count, _: 100 if count else 5000)
+    result = provider.search_examples(max_cost=0.3, holdout=range(20, 25), concurrency=concurrency)
+    assert result.calls >= 3
+    assert result.holdout.examples == 5
+    assert 0.7 * 0.3 <= provider.bill <= 0.3

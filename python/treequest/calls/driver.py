@@ -131,7 +131,9 @@ class Driver(ABC):
             self._last_starved = error
             # The core makes it again with a larger allowance, if there is one.
             receipt = failure_receipt(call, reason, cost, answer)
-            self.end(call, "failed" if has_paid else "refused", receipt, now, retry_after=0)
+            # A scorer's failure would count against the answer.
+            status = "failed" if has_paid and not call.role else "refused"
+            self.end(call, status, receipt, now, retry_after=0)
             return
         if refusal is None or (refusal.unreachable and not has_answered):
             if streak == 0:

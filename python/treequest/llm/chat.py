@@ -13,7 +13,7 @@ from treequest.calls.usage import Meter, Usage
 from treequest.llm import strict
 from treequest.llm.endpoint import OPENAI, Endpoint, request_loop
 from treequest.llm.errors import InvalidReplyError, TruncatedReplyError
-from treequest.llm.exchange import Exchange
+from treequest.llm.exchange import Exchange, is_whole_json
 from treequest.llm.near_json import AmbiguousReplyError
 from treequest.llm.parsing import parse
 from treequest.llm.prompting import check_filled
@@ -226,10 +226,9 @@ def _awaitable(work: Coroutine[Any, Any, ResultT]) -> asyncio.Future[ResultT]:
 def _parse(text: str, schema: type[SchemaT], cut_off: str | None, queried: str) -> SchemaT:
     if not cut_off:
         return parse(text, schema, queried)
-    # A model held to a grammar can finish its object, and then pad it until the limit.
-    with suppress(ValueError, RecursionError, InvalidReplyError):
-        json.loads(text)
-        return parse(text, schema, queried)
+    if is_whole_json(text):
+        with suppress(ValueError, RecursionError, InvalidReplyError):
+            return parse(text, schema, queried)
     raise TruncatedReplyError(f"it {cut_off}", text)
 
 

@@ -100,6 +100,15 @@ class _Hold(NamedTuple):
     output_rate: float
 
 
+def is_whole_json(text: str) -> bool:
+    """A model held to a grammar can finish its object, and then pad it until the limit."""
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
 class Exchange:
     """It is made in the thread that asks, and runs on the loop of all requests. So nothing comes
     between reading an allowance and holding a part of it."""
@@ -107,6 +116,8 @@ class Exchange:
     schema_name: str | None = None
     schema_format: dict[str, Any] | None = None
     _has_lost_a_bill = False
+    _tokens_lacked = 0
+    """If the allowance cut off the last reply to a scorer, the room that the next must have."""
 
     def __init__(self, model: "ChatModel", system: str | None) -> None:
         self._model = model
@@ -137,7 +148,12 @@ class Exchange:
         """One reply to turns that alternate."""
         if self._payer.left < math.inf and not self._memory.tariff.is_probed:
             await self._learn_the_price()
-        return await self._ask(turns)
+        self._tokens_lacked = 0
+        reply = await self._ask(turns)
+        # Such a reply says nothing of the answer. With no room for more, the call is starved.
+        while self._tokens_lacked and not (self.schema_name and is_whole_json(reply.text)):
+            reply = await self._ask(turns)
+        return reply
 
     async def _ask(self, turns: list[str]) -> Reply:
         memory = self._memory
@@ -258,6 +274,8 @@ class Exchange:
         if may_be_billed or is_lost or reports_spending(completion):
             usage = usage_of(completion, self._name, self._endpoint.url, self._prices)
             self._model._meter.add(usage)
+        if isinstance(reading, Reply):
+            self._tokens_lacked = 0
         if hold:
             reading = self._learn_from(hold, response, reading, usage)
         if usage.calls:
@@ -301,10 +319,10 @@ class Exchange:
         while (payer := self._payer).left < ample and payer in _open_requests:
             await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
         # Better no request than one that is likely to be cut off.
-        least = cost(min(wanted, max(_ENOUGH * (usual or 0), _SHORTEST_LIMIT)))
+        least = cost(min(wanted, max(_ENOUGH * (usual or 0), _SHORTEST_LIMIT, self._tokens_lacked)))
         payer.require(least if least > payer.left else 0.0)
         # Half is left for a retry, and for the call's other requests, if half is ample.
-        share = min(payer.left, max(payer.left / 2, ample))
+        share = min(payer.left, max(payer.left / 2, ample, least))
         affordable = (share - cost(0)) / (_SLACK * output_rate) if output_rate else math.inf
         most_tokens = min(affordable, _DOUBT_IN_A_COUNT * wanted)
         amount = min(cost(most_tokens), share)
@@ -329,6 +347,8 @@ class Exchange:
         if hold.is_tight and reading.cut_off == HIT_THE_LIMIT:
             length = 2 * hold.limit
             reading = reading._replace(cut_off=f"hit the {hold.limit} tokens that max_cost allowed")
+            if self._payer.role:
+                self._tokens_lacked = length
         self._payer.need(hold.cost(length))
         return reading
 

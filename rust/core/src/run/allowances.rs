@@ -49,8 +49,9 @@ impl Run {
         let problem = &mut self.problems[live.started.problem];
         let is_held = |call| problem.scorer.as_ref().is_some_and(|it| it.held.contains_key(&call));
         match purpose {
-            // It may be this one answer, or this one problem, that is too dear.
+            // It may be this one answer, example or problem that is too dear.
             Purpose::Score(Role::First(call)) if is_held(call) => {}
+            Purpose::Score(Role::Hidden(_)) => {}
             Purpose::Generate(_) if is_shared => problem.priced_out.push(lane),
             _ => self.gate.price_out(lane),
         }

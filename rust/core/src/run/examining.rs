@@ -2,7 +2,7 @@
 
 use super::rescoring::Rescoring;
 use super::{Live, Run, Started};
-use crate::calls::{CallEnd, ExampleSets, Purpose, Role, SCORING_ACTION};
+use crate::calls::{Account, CallEnd, ExampleSets, Purpose, Role, SCORING_ACTION};
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::gate::{Gate, Stop};
@@ -16,6 +16,10 @@ const ASSUMED_PRICE: f64 = 0.1;
 const LOWEST_PRICE: f64 = 0.005;
 /// A holdout that would take more than this share of a limit is scored in part.
 const MOST_FOR_HOLDOUT: f64 = 0.75;
+/// That share of the money is reached with this many prices, so that the first cannot end a search.
+const ENOUGH_PRICES: f64 = 8.0;
+/// The most that the winner's examples are expected to cost, in usual prices.
+const DEAREST_WINNER: f64 = 2.0;
 
 pub struct Examining {
     pub(super) ring: Ring,
@@ -163,7 +167,13 @@ impl Run {
     }
 
     /// A call of `Role::Example` or `Role::Hidden` is on record as ended.
-    pub(super) fn examined(&mut self, engine: &mut Engine, live: &Live, end: &CallEnd, now: f64) {
+    pub(super) fn examined(
+        &mut self,
+        engine: &mut Engine,
+        live: &Live,
+        (end, may_follow): (&CallEnd, bool),
+        now: f64,
+    ) {
         let Started { problem: index, parent: node, purpose, .. } = live.started;
         let problem = &mut self.problems[index];
         if let Some(rescoring) = problem.rescoring.as_mut().filter(|_| live.is_on_time()) {
@@ -175,7 +185,7 @@ impl Run {
                 (
                     Some(Examining { holdout: Some(calls), .. }),
                     Purpose::Score(Role::Hidden(it)),
-                ) if end.status.success().is_none() => {
+                ) if may_follow && end.status.success().is_none() => {
                     calls.push((node, it));
                 }
                 _ => {}
@@ -245,15 +255,23 @@ fn keep_back_for_holdout(rescoring: &Rescoring, engine: &Engine, gate: &mut Gate
         |&start: &NodeId| engine.calls().held_out(start, size.saturating_sub(1)).is_none();
     let calls =
         f64::from(size) * if engine.start_node().filter(is_owed).is_some() { 2.0 } else { 1.0 };
-    // The winner tends to be dearer than the usual answer.
-    let account = gate.account(rescoring.lane);
-    let money = calls * account.price().unwrap_or(0.0).midpoint(account.highest_cost);
-    let limits = *gate.limits();
-    gate.keep_back(money.min(MOST_FOR_HOLDOUT * limits.max_cost));
+    let (account, limits) = (gate.account(rescoring.lane), *gate.limits());
+    let trust = (f64::from(account.priced.max(1)) / ENOUGH_PRICES).min(1.0);
+    gate.keep_back(holdout_cost(account, calls).min(trust * MOST_FOR_HOLDOUT * limits.max_cost));
     let workers = f64::from(limits.score_concurrency.unwrap_or(limits.concurrency));
     let seconds = calls * rescoring.measuring_time.mean(now).unwrap_or(0.0) / workers;
     let running = rescoring.answer_time.mean(now).filter(|_| size > 0).unwrap_or(0.0);
     gate.deadline() - now - (seconds + running).min(MOST_FOR_HOLDOUT * limits.time_limit)
+}
+
+/// The winner tends to be dearer than the usual answer, but one long reply counts only once.
+fn holdout_cost(account: &Account, calls: f64) -> f64 {
+    let cautious = calls * account.price().unwrap_or(0.0).midpoint(account.highest_cost);
+    if account.priced < 2 {
+        return cautious;
+    }
+    let usual = (account.cost - account.highest_cost) / f64::from(account.priced - 1);
+    cautious.min(calls * DEAREST_WINNER * usual + account.highest_cost)
 }
 
 /// The winner and the start take turns, so that a holdout which is cut short is still paired.

@@ -123,7 +123,7 @@ impl Run {
         let index = live.started.problem;
         let is_example = matches!(role, Role::Example(_) | Role::Hidden(_));
         if is_example {
-            self.examined(engine, live, end, now);
+            self.examined(engine, live, (end, may_follow), now);
         }
         let problem = &mut self.problems[index];
         let Some(scorer) = &mut problem.scorer else { return Ok(()) };
