@@ -86,10 +86,11 @@ def compare_stages(folder: Path) -> None:
         plain, staged = [], []
         for turn in range(7):
             options = {"budget": calls, "progress": False}
+            first = second = None
             if name == "Checkpoint":
-                options["checkpoint"] = folder / "stages.db"
-            plain.append(timed(tq.search, instant, task=f"plain {turn}", **options))
-            staged.append(timed(tq.search, propose, score=score, task=f"staged {turn}", **options))
+                first, second = folder / f"plain{turn}.db", folder / f"staged{turn}.db"
+            plain.append(timed(tq.search, instant, checkpoint=first, **options))
+            staged.append(timed(tq.search, propose, score=score, checkpoint=second, **options))
         times = min(plain) / calls, min(staged) / calls
         print_row(name, *map(duration, times), ratio(times[1], times[0]))
 
@@ -101,11 +102,13 @@ def compare_stages(folder: Path) -> None:
         time.sleep(0.03)
         return random.random()
 
-    options = {"concurrency": 16, "score_concurrency": 1, "checkpoint": folder / "scorer.db"}
-    start = time.perf_counter()
-    result = tq.search(slow_propose, score=slow_score, budget=300, progress=False, **options)
-    busy = sum(record.score_seconds for record in result.records) / (time.perf_counter() - start)
-    print(f"\nWith 16 proposals in flight and a checkpoint, one scorer is {busy:.0%} busy")
+    print_row("One scorer of 30 ms, 16 proposals", "Busy", header=True)
+    for name, path in [("No checkpoint", None), ("Checkpoint", folder / "scorer.db")]:
+        options = {"concurrency": 16, "score_concurrency": 1, "checkpoint": path}
+        start = time.perf_counter()
+        result = tq.search(slow_propose, score=slow_score, budget=300, progress=False, **options)
+        scoring = sum(record.score_seconds for record in result.records)
+        print_row(name, f"{scoring / (time.perf_counter() - start):.0%}")
 
 
 def compare_with_the_bare_loop(calls: int = 100_000) -> None:
