@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import FunctionType
 from typing import Any
 
 from treequest import _core
@@ -74,6 +75,10 @@ class Context:
 
 def declares_context(generator: Callable[..., Any]) -> bool:
     """A `context` that is the first parameter, or has a value of its own, is not ours."""
+    # Reading a signature is slow, and a dataset has thousands of generators.
+    is_bare = type(generator) is FunctionType and not vars(generator)
+    if is_bare and "context" not in generator.__code__.co_varnames:
+        return False
     try:
         parameters = inspect.signature(generator).parameters
     except (TypeError, ValueError):
