@@ -186,7 +186,10 @@ class Endpoint:
     async def _receive(
         self, request: dict[str, Any], response: Response, deadline: asyncio.Timeout
     ) -> None:
-        async with _shared_client(os.getpid()).stream(
+        client = _shared_client(os.getpid())
+        # Making the first client takes a while, in which nothing is billed.
+        response.sent_at = time.monotonic()
+        async with client.stream(
             "POST",
             f"{self.url}/chat/completions",
             json=request | self.extra_body(),
