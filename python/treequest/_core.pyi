@@ -17,6 +17,7 @@ __all__ = [
     "MAX_COUNT",
     "MEASURING_ACTION",
     "REFUSAL_PATIENCE",
+    "SCORING_ACTION",
     "Account",
     "ActionSummary",
     "Block",
@@ -54,6 +55,7 @@ __all__ = [
     "children_between",
     "chosen_answers",
     "commit",
+    "context",
     "continues",
     "copy_tree",
     "count_children",
@@ -118,6 +120,7 @@ __all__ = [
     "tree_columns",
     "tree_options",
     "unbundle",
+    "waiting_calls",
     "with_fixed_parts",
     "withdraw",
 ]
